@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+golangci-lint run
+go vet ./...
+GOOS=darwin go vet ./...
+ruff check --no-cache --quiet .
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck -x
