@@ -1,0 +1,135 @@
+// Package digest is the one file hasher. It works in parallel, reads each file once, and never follows a link.
+package digest
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Sum identifies a file's bytes.
+type Sum struct {
+	SHA256 string `json:"sha256"`
+	Size   int64  `json:"size"`
+}
+
+// File is a named Sum.
+type File struct {
+	Path Name `json:"path"`
+	Sum
+}
+
+// Entry is what one read of a file showed. For a symbolic link, the bytes are its text.
+type Entry struct {
+	Sum
+	Blob  string      // git's id of the bytes, if it was asked for
+	Mode  fs.FileMode // permissions, and fs.ModeSymlink for a link
+	Stamp Stamp
+	Err   error
+}
+
+// Stamp changes whenever a file is written or replaced, even if its bytes and times are put back.
+type Stamp struct {
+	Inode   uint64
+	Changed int64
+}
+
+// ErrNotRegular is the error for a folder, FIFO, device or socket, and for a link where a file is required.
+var ErrNotRegular = errors.New("not a regular file")
+
+// Regular returns the entry's sum, unless it is unreadable or a link.
+func (e Entry) Regular() (Sum, error) {
+	if e.Err == nil && !e.Mode.IsRegular() {
+		return Sum{}, ErrNotRegular
+	}
+	return e.Sum, e.Err
+}
+
+// Bytes hashes data.
+func Bytes(data []byte) Sum {
+	sum := sha256.Sum256(data)
+	return Sum{hex.EncodeToString(sum[:]), int64(len(data))}
+}
+
+// Path hashes the regular file that path leads to.
+func Path(path string) (Sum, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return Sum{}, err
+	}
+	return Files(filepath.Dir(path), []string{filepath.Base(path)})[0].Regular()
+}
+
+// Files hashes the named files below dir. Names are slash-separated, and quickest when sorted.
+// No name leads out of dir: one with "..", or with a link among its folders, is an error.
+func Files(dir string, names []string) []Entry { return Blobs(dir, names, 0) }
+
+// Blobs is Files, and also computes each file's git blob id with the given hash.
+func Blobs(dir string, names []string, blob crypto.Hash) []Entry {
+	root, err := os.Open(dir)
+	if err != nil {
+		entries := make([]Entry, len(names))
+		for i := range entries {
+			entries[i].Err = err
+		}
+		return entries
+	}
+	defer root.Close()
+	return In(root, names, blob)
+}
+
+// In is Blobs for a folder that is already open.
+func In(root *os.File, names []string, blob crypto.Hash) []Entry {
+	entries := make([]Entry, len(names))
+	workers := min(runtime.GOMAXPROCS(0), len(names))
+	// Neighbours share a folder, so they go to one worker; short runs keep large files from piling up on it.
+	batch := max(1, min(64, len(names)/(16*max(workers, 1))))
+	var next atomic.Int64
+	work := func() {
+		r := newReader(int(root.Fd()), blob)
+		defer r.close()
+		for {
+			start := int(next.Add(int64(batch))) - batch
+			if start >= len(names) {
+				return
+			}
+			for i := start; i < min(start+batch, len(names)); i++ {
+				entries[i] = r.hash(names[i])
+			}
+		}
+	}
+	var wg sync.WaitGroup
+	for range workers - 1 {
+		wg.Go(work)
+	}
+	work()
+	wg.Wait()
+	return entries
+}
+
+// Open opens the regular file that name has below dir, by the rules of Files.
+func Open(dir, name string) (*os.File, error) {
+	root, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	folders := folderStack{root: int(root.Fd())}
+	defer folders.close()
+	parent, base, err := folders.enter(name)
+	if err != nil {
+		return nil, err
+	}
+	fd, _, err := openRegular(parent, base)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}

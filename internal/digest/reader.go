@@ -1,0 +1,148 @@
+package digest
+
+import (
+	"crypto"
+	_ "crypto/sha1" // git's blob ids
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"io/fs"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	chunk = 256 << 10
+	// From this size on, a file's blob id is computed on a core of its own.
+	splitSize = 8 << 20
+)
+
+var (
+	buffers    = sync.Pool{New: func() any { return new([chunk]byte) }}
+	errChanged = errors.New("changed while it was being read")
+)
+
+// A reader is one worker's state.
+type reader struct {
+	folderStack
+	buf       *[chunk]byte
+	sha, blob hash.Hash
+	scratch   [64]byte
+}
+
+func newReader(root int, blob crypto.Hash) *reader {
+	r := &reader{folderStack: folderStack{root: root}, buf: buffers.Get().(*[chunk]byte), sha: sha256.New()}
+	if blob != 0 {
+		r.blob = blob.New()
+	}
+	return r
+}
+
+func (r *reader) close() {
+	r.folderStack.close()
+	buffers.Put(r.buf)
+}
+
+func (r *reader) hash(name string) Entry {
+	dir, base, err := r.enter(name)
+	if err != nil {
+		return Entry{Err: err}
+	}
+	fd, st, err := openRegular(dir, base)
+	mode := fs.FileMode(st.Mode) & fs.ModePerm
+	switch {
+	case err == nil:
+		err = r.readFile(fd, st.Size)
+		_ = unix.Close(fd)
+	case errors.Is(err, errLink):
+		mode = fs.ModeSymlink
+		st, err = r.readLink(dir, base)
+	}
+	if err != nil {
+		return Entry{Err: err}
+	}
+	e := Entry{Sum: Sum{r.hex(r.sha), st.Size}, Mode: mode, Stamp: Stamp{st.Ino, st.Ctim.Nano()}}
+	if r.blob != nil {
+		e.Blob = r.hex(r.blob)
+	}
+	return e
+}
+
+func (r *reader) hex(h hash.Hash) string { return hex.EncodeToString(h.Sum(r.scratch[:0])) }
+
+func (r *reader) start(size int64) {
+	r.sha.Reset()
+	if r.blob != nil {
+		r.blob.Reset()
+		r.blob.Write(append(strconv.AppendInt(append(r.scratch[:0], "blob "...), size, 10), 0))
+	}
+}
+
+func (r *reader) write(data []byte) {
+	r.sha.Write(data)
+	if r.blob != nil {
+		r.blob.Write(data)
+	}
+}
+
+func (r *reader) readLink(dir int, name string) (st unix.Stat_t, err error) {
+	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return st, err
+	}
+	n, err := unix.Readlinkat(dir, name, r.buf[:])
+	if err != nil {
+		return st, err
+	}
+	st.Size = int64(n)
+	r.start(st.Size)
+	r.write(r.buf[:n])
+	return st, nil
+}
+
+func (r *reader) readFile(fd int, size int64) error {
+	r.start(size)
+	if r.blob == nil || size < splitSize {
+		return readChunks(fd, size, func() []byte { return r.buf[:] }, r.write)
+	}
+	const depth = 8
+	free, full := make(chan []byte, depth), make(chan []byte, depth)
+	for range depth {
+		free <- make([]byte, chunk)
+	}
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for data := range full {
+			r.blob.Write(data)
+			free <- data[:chunk]
+		}
+	})
+	defer wg.Wait()
+	defer close(full)
+	return readChunks(fd, size, func() []byte { return <-free }, func(data []byte) {
+		full <- data
+		r.sha.Write(data)
+	})
+}
+
+// readChunks reads to the end of a file. A short read that reaches the known size is that end,
+// which saves small files a second call.
+func readChunks(fd int, size int64, buffer func() []byte, use func([]byte)) error {
+	for total := int64(0); ; {
+		buf := buffer()
+		n, err := unix.Read(fd, buf)
+		if err != nil {
+			return err
+		}
+		use(buf[:n])
+		total += int64(n)
+		switch {
+		case total == size && n < len(buf):
+			return nil
+		case n == 0 || total > size:
+			return errChanged
+		}
+	}
+}

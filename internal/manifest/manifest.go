@@ -1,0 +1,124 @@
+// Package manifest decodes, validates and expands the file that says what to qualify.
+package manifest
+
+// A Manifest names the sources to pin and the checks to run on them.
+type Manifest struct {
+	Schema   string   `json:"schema"`
+	Scope    string   `json:"scope,omitzero"`
+	Layers   []string `json:"layers,omitzero"`
+	Defaults *Check   `json:"defaults,omitzero"`
+	Sources  []Source `json:"sources"`
+	Checks   []Check  `json:"checks"`
+
+	Path    string  `json:"-"` // absolute once resolved
+	Bytes   []byte  `json:"-"` // exactly as read
+	Dialect Dialect `json:"-"`
+}
+
+// A Dialect is all that the schema value decides after loading.
+type Dialect struct {
+	ReceiptFile, ReceiptSchema, JournalFile string
+	// Unpassed, if set, is the receipt's status for everything but a pass.
+	Unpassed string
+	// Serial runs one check at a time, and JSON prints events, unless the command line says otherwise.
+	Serial, JSON bool
+	// Forced are NAME=value pairs that no check can override.
+	Forced []string
+}
+
+// A Source is a git work tree, or a folder in one, at a revision.
+type Source struct {
+	Root     string   `json:"root"`
+	Revision string   `json:"revision"`
+	Paths    []string `json:"paths,omitzero"`
+	Exclude  []string `json:"exclude,omitzero"`
+}
+
+// Network is what a check may reach.
+type Network string
+
+// The network modes. None of them leads off the machine.
+const (
+	DenyAll  Network = "deny_all"
+	Loopback Network = "loopback"
+	Lab      Network = "lab"
+)
+
+// A Check is one command, or one comparison, with the evidence that it must leave.
+// Argv and Env stay as typed, so that no value from the caller's environment reaches a receipt.
+type Check struct {
+	ID    string `json:"id"`
+	App   string `json:"app"`
+	Layer string `json:"layer"`
+	Scope string `json:"scope"`
+
+	Argv    []string          `json:"argv,omitzero"`
+	Cwd     string            `json:"cwd,omitzero"`
+	Env     map[string]string `json:"env,omitzero"`
+	PassEnv []string          `json:"pass_env,omitzero"`
+	Timeout int               `json:"timeout,omitzero"`
+	Network Network           `json:"network,omitzero"`
+
+	JUnit        string   `json:"junit,omitzero"`
+	GoTestJSON   bool     `json:"go_test_json,omitzero"`
+	MinTests     int      `json:"min_tests,omitzero"`
+	JSONEvidence string   `json:"json_evidence,omitzero"`
+	Artifacts    []string `json:"artifacts,omitzero"`
+	ExitCodeOnly bool     `json:"exit_code_only,omitzero"`
+
+	Needs         []string  `json:"needs,omitzero"`
+	Inputs        []string  `json:"inputs,omitzero"`
+	Scratch       []string  `json:"scratch,omitzero"`
+	Requires      *Requires `json:"requires,omitzero"`
+	Loads         []string  `json:"loads,omitzero"`
+	ControlPython string    `json:"control_python,omitzero"`
+
+	Parity  *Parity  `json:"parity,omitzero"`
+	Lineage *Lineage `json:"lineage,omitzero"`
+}
+
+// Requires is what the machine must have for a check to start.
+type Requires struct {
+	OS       []string `json:"os,omitzero"`
+	Commands []string `json:"commands,omitzero"`
+}
+
+// Parity compares JSON files that other checks wrote.
+type Parity struct {
+	Files     []string `json:"files"`
+	Pointers  []string `json:"pointers,omitzero"`
+	Tolerance float64  `json:"tolerance,omitzero"`
+}
+
+// Lineage makes a check's command the adapter of the built-in lineage test.
+type Lineage struct {
+	Authorization Authorization `json:"authorization"`
+	Chain         []Hop         `json:"chain"`
+	LabelTool     string        `json:"label_tool,omitzero"`
+	Runs          int           `json:"runs,omitzero"`
+	Skip          []string      `json:"skip,omitzero"`
+	BrokenLineage []string      `json:"broken_lineage,omitzero"`
+	Model         *Model        `json:"model,omitzero"`
+}
+
+// Authorization is the system owner's written permission to test.
+type Authorization struct {
+	By        string            `json:"by"`
+	Scope     string            `json:"scope"`
+	Versions  map[string]string `json:"versions"`
+	Limits    string            `json:"limits"`
+	AbortWhen string            `json:"abort_when"`
+}
+
+// A Hop is one agent of the chain, and the tool that it calls next.
+type Hop struct {
+	Agent     string         `json:"agent"`
+	Calls     string         `json:"calls"`
+	Arguments map[string]any `json:"arguments,omitzero"`
+}
+
+// Model is a real model server, started in the check's sandbox.
+type Model struct {
+	Argv []string `json:"argv"`
+	URL  string   `json:"url"`
+}

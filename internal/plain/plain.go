@@ -1,0 +1,57 @@
+// Package plain keeps text that came from users or their checks from acting on a terminal or a CI log.
+package plain
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line returns s as one line, with control characters, stray bytes and CI commands spelled out.
+func Line(s string) string { return escape(s, "\t") }
+
+// Block is Line for text of several lines.
+func Block(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\t\n") }
+
+func escape(s, keep string) string {
+	var b strings.Builder
+	lineStart := true
+	for i := 0; i < len(s); {
+		r, n := utf8.DecodeRuneInString(s[i:])
+		switch {
+		// GitHub obeys "::" at the start of a line; it and other runners obey "##…[" anywhere.
+		case r == utf8.RuneError && n == 1, lineStart && strings.HasPrefix(s[i:], "::"), startsLogCommand(s[i:]):
+			fmt.Fprintf(&b, `\x%02x`, s[i])
+		case unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && !strings.ContainsRune(keep, r):
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			b.WriteRune(r)
+		}
+		lineStart = r == '\n' || lineStart && unicode.IsSpace(r)
+		i += n
+	}
+	return b.String()
+}
+
+func startsLogCommand(s string) bool {
+	return strings.HasPrefix(s, "##[") || strings.HasPrefix(s, "##vso[") || strings.HasPrefix(s, "##teamcity[")
+}
+
+// Count returns "1 file" or "2 files".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+// List joins the first few items, and counts the rest.
+func List(items []string) string {
+	const most = 5
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+}
