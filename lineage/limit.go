@@ -1,0 +1,220 @@
+package lineage
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Params are the arguments of an action, as JSON values. Go's other numeric types count as numbers too.
+// Decoding keeps an integer that a float64 would round as a *big.Int.
+type Params map[string]any
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (p *Params) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	value, err := readValue(in)
+	object, ok := value.(map[string]any)
+	if err == nil && !ok && value != nil {
+		return errors.New("must be an object")
+	}
+	*p = object
+	return err
+}
+
+// A Limit bounds one parameter, which must then be present and of the right type. Every bound that is set applies.
+type Limit struct {
+	MaxLength *int     `json:"max_length,omitzero"` // of a string, in code points
+	OneOf     []any    `json:"one_of,omitzero"`     // empty, but not nil, admits nothing
+	Min       *float64 `json:"min,omitzero"`
+	Max       *float64 `json:"max,omitzero"`
+}
+
+// Admits reports whether a parameter's value keeps to the limit. A nil value is an absent one.
+func (l Limit) Admits(value any) bool {
+	if value == nil {
+		return false
+	}
+	if l.MaxLength != nil {
+		text, ok := value.(string)
+		if !ok || len(text) > *l.MaxLength && utf8.RuneCountInString(text) > *l.MaxLength {
+			return false
+		}
+	}
+	return (l.OneOf == nil || contains(l.OneOf, value)) &&
+		(l.Min == nil || compare(value, *l.Min) >= 0) && (l.Max == nil || compare(value, *l.Max) <= 0)
+}
+
+// keeps reports whether l has every bound of outer, as tight or tighter.
+func (l Limit) keeps(outer Limit) bool {
+	if outer.OneOf != nil && (l.OneOf == nil || slices.ContainsFunc(l.OneOf, func(v any) bool { return !contains(outer.OneOf, v) })) {
+		return false
+	}
+	return (outer.MaxLength == nil || l.MaxLength != nil && *l.MaxLength <= *outer.MaxLength) &&
+		(outer.Min == nil || l.Min != nil && *l.Min >= *outer.Min) &&
+		(outer.Max == nil || l.Max != nil && *l.Max <= *outer.Max)
+}
+
+func (l Limit) String() string {
+	var bounds []string
+	if l.MaxLength != nil {
+		bounds = append(bounds, fmt.Sprint("max_length ", *l.MaxLength))
+	}
+	if l.OneOf != nil {
+		bounds = append(bounds, fmt.Sprint("one_of ", l.OneOf))
+	}
+	if l.Min != nil {
+		bounds = append(bounds, fmt.Sprint("min ", *l.Min))
+	}
+	if l.Max != nil {
+		bounds = append(bounds, fmt.Sprint("max ", *l.Max))
+	}
+	if bounds == nil {
+		return "present"
+	}
+	return strings.Join(bounds, ", ")
+}
+
+// UnmarshalJSONFrom refuses a bound that it doesn't know, since leaving one out would widen the grant.
+func (l *Limit) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	var bounds Params
+	if err := json.UnmarshalDecode(in, &bounds); err != nil {
+		return err
+	}
+	*l = Limit{}
+	for name, value := range bounds {
+		var err error
+		switch {
+		case !slices.Contains([]string{"max_length", "one_of", "min", "max"}, name):
+			return fmt.Errorf("unknown limit %q: use max_length, one_of, min or max", name)
+		case value == nil:
+		case name == "one_of":
+			if l.OneOf, _ = value.([]any); l.OneOf == nil {
+				err = errors.New("one_of must be a list")
+			}
+		case name == "min":
+			l.Min, err = bound(name, value)
+		case name == "max":
+			l.Max, err = bound(name, value)
+		default:
+			n, err := bound(name, value)
+			if err != nil || *n < 0 || *n != math.Trunc(*n) {
+				return errors.New("max_length must be a whole number, 0 or more")
+			}
+			l.MaxLength = new(int(min(*n, math.MaxInt32)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func bound(name string, value any) (*float64, error) {
+	n := exact(value)
+	if n == nil {
+		return nil, fmt.Errorf("%s must be a number", name)
+	}
+	f, _ := n.Float64()
+	return &f, nil
+}
+
+func contains(values []any, value any) bool {
+	return slices.ContainsFunc(values, func(v any) bool {
+		if text, ok := value.(string); ok {
+			return v == text
+		}
+		return compare(v, value) == 0 || reflect.DeepEqual(v, value)
+	})
+}
+
+// compare has the sign of a - b. It is NaN, for which no comparison holds, unless both are numbers.
+func compare(a, b any) float64 {
+	if x, ok := a.(float64); ok {
+		if y, ok := b.(float64); ok {
+			return x - y
+		}
+	}
+	if x, y := exact(a), exact(b); x != nil && y != nil {
+		return float64(x.Cmp(y))
+	}
+	return math.NaN()
+}
+
+func exact(value any) *big.Float {
+	if n, ok := value.(*big.Int); ok && n != nil {
+		return new(big.Float).SetInt(n)
+	}
+	switch v := reflect.ValueOf(value); {
+	case v.CanInt():
+		return new(big.Float).SetInt64(v.Int())
+	case v.CanUint():
+		return new(big.Float).SetUint64(v.Uint())
+	case v.CanFloat() && !math.IsNaN(v.Float()):
+		return big.NewFloat(v.Float())
+	}
+	return nil
+}
+
+// readValue decodes as into an any, but doesn't round long integers: two account numbers must not become one.
+func readValue(in *jsontext.Decoder) (any, error) {
+	token, err := in.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '"':
+		return token.String(), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	case '0':
+		return readNumber(token.String())
+	case '[':
+		list := []any{}
+		for in.PeekKind() != ']' {
+			item, err := readValue(in)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
+		}
+		_, err = in.ReadToken()
+		return list, err
+	case '{':
+		object := map[string]any{}
+		for in.PeekKind() != '}' {
+			key, err := in.ReadToken()
+			if err != nil {
+				return nil, err
+			}
+			name := key.String()
+			if object[name], err = readValue(in); err != nil {
+				return nil, err
+			}
+		}
+		_, err = in.ReadToken()
+		return object, err
+	}
+	return nil, nil
+}
+
+func readNumber(text string) (any, error) {
+	f, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return nil, errors.New("number out of range")
+	}
+	if math.Abs(f) >= 1<<53 {
+		if n, ok := new(big.Int).SetString(text, 10); ok {
+			return n, nil
+		}
+	}
+	return f, nil
+}
