@@ -1,0 +1,129 @@
+package manifest
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+)
+
+const (
+	defaultTimeout = 180
+	maxTimeout     = 1800
+)
+
+// A check is a Check with the knowledge of where each of its values was written.
+type check struct {
+	*Check
+	place     *place
+	node      *yaml.Node
+	inherited []string // the keys that came from defaults
+}
+
+func (c *check) own(key string) bool   { return member(c.node, key) != nil }
+func (c *check) given(key string) bool { return c.own(key) || slices.Contains(c.inherited, key) }
+
+func (c *check) at(key string) *place {
+	if slices.Contains(c.inherited, key) {
+		return top("defaults").at(key)
+	}
+	return c.place.at(key)
+}
+
+// envAt is the place of one variable, as env is merged name by name.
+func (c *check) envAt(name string) *place {
+	if env := member(c.node, "env"); env != nil && member(env, name) != nil {
+		return c.place.at("env").at(name)
+	}
+	return top("defaults").at("env").at(name)
+}
+
+func top(key string) *place { return (*place)(nil).at(key) }
+
+var (
+	// reportKeys describe what a command leaves behind.
+	reportKeys = []string{"junit", "go_test_json", "min_tests", "json_evidence", "artifacts"}
+	// commandKeys mean something only where a command runs.
+	commandKeys = []string{"argv", "cwd", "env", "pass_env", "network", "scratch", "inputs", "requires", "loads", "control_python"}
+)
+
+// takes reports whether a default suits the check, so that one set of defaults serves checks of every kind.
+func (c *check) takes(key string, defaults *Check) bool {
+	parity := c.Parity != nil || defaults.Parity != nil && c.Argv == nil
+	lineage := c.Lineage != nil || defaults.Lineage != nil && !parity
+	switch {
+	case key == "parity":
+		return parity
+	case key == "lineage":
+		return lineage
+	case parity && slices.Contains(commandKeys, key), lineage && key == "network":
+		return false
+	case slices.Contains(reportKeys, key) && (parity || lineage):
+		return false
+	case key == "junit":
+		return !c.GoTestJSON
+	case key == "go_test_json":
+		return c.JUnit == "" || !c.own("junit")
+	}
+	return true
+}
+
+// inherit copies each default that the check doesn't give itself.
+func (c *check) inherit(defaults *Check, written *yaml.Node) {
+	to, from := reflect.ValueOf(c.Check).Elem(), reflect.ValueOf(defaults).Elem()
+	for i, key := range keysOf(to.Type()) {
+		if member(written, key) == nil || !c.takes(key, defaults) {
+			continue
+		}
+		switch {
+		case key == "env":
+			env := map[string]string{}
+			maps.Copy(env, defaults.Env)
+			maps.Copy(env, c.Env)
+			c.Env = env
+		case !c.own(key):
+			to.Field(i).Set(clone(from.Field(i)))
+			c.inherited = append(c.inherited, key)
+		}
+	}
+}
+
+// clone copies lists and blocks, which are later rewritten in place for each check.
+func clone(v reflect.Value) reflect.Value {
+	out := reflect.New(v.Type()).Elem()
+	out.Set(v)
+	switch {
+	case v.IsZero():
+	case v.Kind() == reflect.Slice:
+		out.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
+	case v.Kind() == reflect.Pointer:
+		out.Set(clone(v.Elem()).Addr())
+	case v.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			out.Field(i).Set(clone(v.Field(i)))
+		}
+	}
+	return out
+}
+
+// complete fills in what neither the check nor the defaults give.
+func (c *check) complete() {
+	if !c.given("timeout") {
+		c.Timeout = defaultTimeout
+	}
+	if !c.given("min_tests") {
+		c.MinTests = 1
+	}
+	if !c.given("network") {
+		c.Network = DenyAll
+		if c.Lineage != nil {
+			c.Network = Loopback
+		}
+	}
+}
+
+// hasEvidence reports whether more than an exit code will be judged.
+func (c *Check) hasEvidence() bool {
+	return c.JUnit != "" || c.GoTestJSON || c.JSONEvidence != "" || len(c.Artifacts) > 0 || c.Parity != nil || c.Lineage != nil
+}

@@ -1,0 +1,109 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// The limits of a manifest.
+const (
+	MaxBytes  = 16 << 20
+	MaxChecks = 10_000
+	MaxDepth  = 100
+)
+
+// Parse decodes and validates a manifest, JSON or YAML by the extension of name, and applies its defaults.
+// It reads neither the disk nor the environment, so paths stay as typed. An error is a *verdict.Refusal.
+func Parse(name string, data []byte) (*Manifest, error) {
+	return parse(name, data, func(*loader) {})
+}
+
+// Load is Parse for a manifest that is to run here: it also takes ${NAME} from the environment, and makes
+// the paths on this machine absolute. They need not exist.
+func Load(path string) (*Manifest, error) {
+	data, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, refuse(path, "has no absolute path: "+err.Error(), "change to a folder that exists")
+	}
+	return parse(path, data, func(l *loader) {
+		l.m.Path = absolute
+		l.resolve(filepath.Dir(absolute))
+	})
+}
+
+func parse(name string, data []byte, finish func(*loader)) (*Manifest, error) {
+	if !isJSON(name) && !isYAML(name) {
+		return nil, refuse(name, "has an unknown extension", "name it .yaml, .yml or .json")
+	}
+	if len(data) > MaxBytes {
+		return nil, refuse(name, fmt.Sprintf("is larger than the limit of %d MiB", MaxBytes>>20), "split it, or move shared values to defaults")
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, refuse(name, "isn't text: "+err.Error(), "save it as UTF-8")
+	}
+	l := &loader{name: name, m: &Manifest{Path: name, Bytes: data}, faults: map[fault]*place{}, unread: map[string]bool{}}
+	if isJSON(name) {
+		l.root = l.readJSON(text)
+	} else {
+		l.root = l.readYAML(text)
+	}
+	if l.root == nil || !l.flatten() {
+		return nil, l.refusal()
+	}
+	if checks := member(l.root, "checks"); checks != nil && len(checks.Content) > MaxChecks {
+		l.fault(top("checks"), "%v", errTooWide)
+		return nil, l.refusal()
+	}
+	l.decode(l.root, nil, reflect.ValueOf(l.m).Elem())
+	if !l.unread[""] && !l.full() {
+		l.rules = l.m.rules()
+		l.validate()
+		finish(l)
+	}
+	if err := l.refusal(); err != nil {
+		return nil, err
+	}
+	return l.m, nil
+}
+
+// read takes only a regular file: the manifest is hashed again after the run.
+func read(path string) ([]byte, error) {
+	const hint = `name a manifest with --manifest, or write one with "qualify init"`
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, refuse(path, "doesn't exist", hint)
+	}
+	if err != nil {
+		return nil, refuse(path, "can't be opened: "+errors.Unwrap(err).Error(), hint)
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, refuse(path, "isn't a regular file", hint)
+	}
+	data, err := io.ReadAll(io.LimitReader(f, MaxBytes+1))
+	if err != nil {
+		return nil, refuse(path, "can't be read: "+err.Error(), hint)
+	}
+	return data, nil
+}
+
+func refuse(name, problem, hint string) error {
+	return &verdict.Refusal{Problem: plain.Line("manifest " + name + " " + problem), Hint: hint}
+}

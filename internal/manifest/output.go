@@ -1,0 +1,140 @@
+package manifest
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// The files that every output folder may hold, whatever the dialect.
+const (
+	ReportFile    = "report.html"
+	SumsFile      = "SHA256SUMS"
+	SignatureFile = "SHA256SUMS.sig"
+
+	copyYAML = "qualify_manifest.yaml"
+	copyJSON = "qualify_manifest.json"
+)
+
+// CopyName is the name of the manifest's copy in the output folder.
+func (m *Manifest) CopyName() string {
+	if isJSON(m.Path) {
+		return copyJSON
+	}
+	return copyYAML
+}
+
+// StdoutLog is the name of the check's standard output in the output folder.
+func (c *Check) StdoutLog() string { return c.ID + "_stdout.log" }
+
+// StderrLog is the name of the check's standard error in the output folder.
+func (c *Check) StderrLog() string { return c.ID + "_stderr.log" }
+
+// LineageDir is the folder, in the output folder, that holds the runs of a lineage check.
+func (c *Check) LineageDir() string { return c.ID + "_lineage" }
+
+// Evidence returns the paths that the check declares, each once, relative to the output folder.
+func (c *Check) Evidence() []string {
+	var paths []string
+	seen := map[string]bool{"": true}
+	for _, p := range slices.Concat([]string{c.JUnit, c.JSONEvidence}, c.Artifacts) {
+		if !seen[p] {
+			seen[p] = true
+			paths = append(paths, p)
+		}
+	}
+	return paths
+}
+
+// outputPath returns the one spelling of a file in the output folder, or "" after reporting why it is none.
+func (l *loader) outputPath(at *place, p string) string {
+	const longestName, longestPath = 255, 1024
+	segments := strings.Split(p, "/")
+	switch clean := path.Clean(p); {
+	case strings.Contains(p, "{output}"):
+		l.fault(at, "%s is already relative to the output folder; leave out {output}/", quote(p))
+	case !l.rules.literal && hasVariable(p):
+		l.fault(at, "%s holds a variable, but a receipt must name its evidence without the caller's environment", quote(p))
+	case path.IsAbs(p) || slices.Contains(segments, ".."):
+		l.fault(at, `%s must be relative to the output folder, without ".."`, quote(p))
+	case clean == "." || strings.HasSuffix(p, "/"):
+		l.fault(at, "%s must name a file, not a folder", quote(p))
+	case len(p) > longestPath || slices.ContainsFunc(segments, func(s string) bool { return len(s) > longestName }):
+		l.fault(at, "%s is too long: a name may have %d bytes, and a path %d", quote(p), longestName, longestPath)
+	default:
+		return clean
+	}
+	return ""
+}
+
+// A claim is one check's hold on a path in the output folder.
+type claim struct {
+	path  string
+	check *check
+	at    *place
+}
+
+// claimEvidence gives every declared path to one check, and returns the owners.
+func (l *loader) claimEvidence(checks []*check) map[string]*check {
+	reserved := reservedNames(checks)
+	var claims []claim
+	for _, c := range checks {
+		declare := func(at *place, p *string) {
+			if *p = l.outputPath(at, *p); *p == "" {
+				return
+			}
+			if top, _, _ := strings.Cut(*p, "/"); reserved[top] != "" {
+				l.fault(at, "%s is taken by %s; choose another name", quote(top), reserved[top])
+				return
+			}
+			claims = append(claims, claim{*p, c, at})
+		}
+		if c.JUnit != "" {
+			declare(c.at("junit"), &c.JUnit)
+		}
+		if c.JSONEvidence != "" {
+			declare(c.at("json_evidence"), &c.JSONEvidence)
+			if c.JSONEvidence != "" && c.JSONEvidence == c.JUnit {
+				l.fault(c.at("json_evidence"), "%s can't be both JUnit and JSON", quote(c.JUnit))
+			}
+		}
+		for i := range c.Artifacts {
+			declare(c.at("artifacts").item(i), &c.Artifacts[i])
+		}
+	}
+
+	// In this order, all that lies below a path comes straight after it.
+	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.path+"/", b.path+"/") })
+	owners := make(map[string]*check, len(claims))
+	var held claim
+	for _, c := range claims {
+		switch {
+		case c.path == held.path && c.check != held.check:
+			l.fault(c.at, "%s is also declared by check %s; give each check its own file", quote(c.path), quote(held.check.ID))
+		case strings.HasPrefix(c.path, held.path+"/"):
+			l.fault(c.at, "%s lies inside %s, which check %s declares as a file", quote(c.path), quote(held.path), quote(held.check.ID))
+		default:
+			held, owners[c.path] = c, c.check
+		}
+	}
+	return owners
+}
+
+// reservedNames holds the names of both dialects, as a folder is recognized by the receipt in it.
+func reservedNames(checks []*check) map[string]string {
+	names := map[string]string{
+		ReportFile: "the report", SumsFile: "the list of hashes", SignatureFile: "the signature",
+		copyYAML: "the manifest's copy", copyJSON: "the manifest's copy",
+	}
+	for _, d := range Dialects() {
+		names[d.ReceiptFile], names[d.JournalFile] = "the receipt", "the journal"
+	}
+	for _, c := range checks {
+		names[c.StdoutLog()], names[c.StderrLog()] = "a check's log", "a check's log"
+		if c.Lineage != nil {
+			names[c.LineageDir()] = "the runs of a lineage check"
+		}
+	}
+	return names
+}

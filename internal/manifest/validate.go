@@ -1,0 +1,218 @@
+package manifest
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// validate applies the defaults, and finds every fault that needs neither the disk nor the environment.
+func (l *loader) validate() {
+	m := l.m
+	if m.Schema != l.rules.name {
+		l.fault(top("schema"), "must be %q, or %q", SchemaQualify, SchemaAGILAB)
+	}
+	m.Dialect = l.rules.dialect
+	for i, layer := range m.Layers {
+		l.layer(top("layers").item(i), layer)
+	}
+	l.distinct(top("layers"), m.Layers)
+	if l.rules.layers != nil {
+		m.Layers = slices.Clone(l.rules.layers)
+	}
+	if len(m.Sources) == 0 {
+		l.fault(top("sources"), "must list at least one git work tree, with its root and revision")
+	}
+	for i := range m.Sources {
+		l.source(top("sources").item(i), &m.Sources[i])
+	}
+	if len(m.Checks) == 0 {
+		l.fault(top("checks"), "must list at least one check")
+	}
+	defaults, checks := member(l.root, "defaults"), member(l.root, "checks")
+	for i := range m.Checks {
+		c := &check{Check: &m.Checks[i], place: top("checks").item(i), node: checks.Content[i]}
+		if m.Defaults != nil {
+			c.inherit(m.Defaults, defaults)
+		}
+		c.complete()
+		l.check(c)
+		l.checks = append(l.checks, c)
+	}
+	l.order(l.claimEvidence(l.checks))
+}
+
+func (l *loader) required(at *place, value string) bool {
+	if strings.TrimSpace(value) == "" {
+		l.fault(at, "is required, and can't be empty")
+		return false
+	}
+	return true
+}
+
+func (l *loader) oneOf(at *place, value string, allowed ...string) {
+	if !slices.Contains(allowed, value) {
+		l.fault(at, "%s is not one of %s%s", quote(value), strings.Join(allowed, ", "), didYouMean(value, allowed))
+	}
+}
+
+func (l *loader) distinct(at *place, values []string) {
+	seen := make(map[string]bool, len(values))
+	for i, v := range values {
+		if seen[v] && v != "" {
+			l.fault(at.item(i), "%s is listed twice", quote(v))
+		}
+		seen[v] = true
+	}
+}
+
+func (l *loader) layer(at *place, name string) {
+	if l.required(at, name) && l.rules.layers != nil {
+		l.oneOf(at, name, l.rules.layers...)
+	}
+}
+
+func (l *loader) source(at *place, s *Source) {
+	l.hostPath(at.at("root"), s.Root, l.rules.literal)
+	if l.required(at.at("revision"), s.Revision) && (l.rules.literal || !hasVariable(s.Revision)) {
+		s.Revision = l.revision(at.at("revision"), s.Revision)
+	}
+	if s.Paths == nil {
+		s.Paths = []string{"."}
+	} else if len(s.Paths) == 0 {
+		l.fault(at.at("paths"), "pins nothing; leave it out to pin the whole root")
+	}
+	l.sourcePaths(at.at("paths"), s.Paths)
+	l.sourcePaths(at.at("exclude"), s.Exclude)
+}
+
+func (l *loader) revision(at *place, revision string) string {
+	const sha1, sha256 = 40, 64
+	id := strings.ToLower(revision)
+	switch {
+	case (len(id) == sha1 || len(id) == sha256) && strings.Trim(id, "0123456789abcdef") == "":
+		return id
+	case l.rules.literal:
+		l.fault(at, `%s must be a full commit id, as "git rev-parse HEAD" prints it`, quote(revision))
+	case revision != "HEAD":
+		l.fault(at, `%s must be HEAD or a full commit id, as "git rev-parse HEAD" prints it`, quote(revision))
+	}
+	return revision
+}
+
+func (l *loader) sourcePaths(at *place, paths []string) {
+	for i, p := range paths {
+		if l.required(at.item(i), p) && (path.IsAbs(p) || slices.Contains(strings.Split(p, "/"), "..")) {
+			l.fault(at.item(i), `%s must be relative to the root, without ".."`, quote(p))
+		}
+		paths[i] = path.Clean(p)
+	}
+}
+
+// hostPath checks a path on this machine, as far as that can be done before its variables are known.
+func (l *loader) hostPath(at *place, p string, absolute bool) {
+	switch {
+	case !l.required(at, p):
+	case strings.Contains(strings.ReplaceAll(p, "${output}", ""), "{output}"):
+		l.fault(at, "{output} stands only in argv and env")
+	case absolute && !path.IsAbs(p) && (l.rules.literal || !strings.HasPrefix(p, "${")):
+		l.fault(at, "%s must be an absolute path", quote(p))
+	case p == "~" || strings.HasPrefix(p, "~/"):
+		l.fault(at, "~ isn't expanded; write ${HOME}")
+	}
+}
+
+func (l *loader) check(c *check) {
+	if l.required(c.at("id"), c.ID) && !validID(c.ID) {
+		l.fault(c.at("id"), "%s must match [a-z0-9][a-z0-9_-]{0,95}", quote(c.ID))
+	}
+	l.required(c.at("app"), c.App)
+	l.layer(c.at("layer"), c.Layer)
+	l.required(c.at("scope"), c.Scope)
+	if c.Timeout < 1 || c.Timeout > maxTimeout {
+		l.fault(c.at("timeout"), "must be from 1 to %d seconds, not %d", maxTimeout, c.Timeout)
+	}
+	l.oneOf(c.at("network"), string(c.Network), string(DenyAll), string(Loopback), string(Lab))
+	for i, p := range c.Inputs {
+		l.hostPath(c.at("inputs").item(i), p, false)
+	}
+	if c.Requires != nil {
+		l.requires(c.at("requires"), c.Requires)
+	}
+	l.evidence(c)
+	if c.Parity != nil {
+		l.parity(c)
+		return
+	}
+	l.command(c)
+	if c.Lineage != nil {
+		l.lineage(c)
+	}
+}
+
+func validID(id string) bool {
+	const longest = 96
+	return len(id) <= longest && id[0] != '_' && id[0] != '-' && strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789_-") == ""
+}
+
+func (l *loader) argv(at *place, argv []string) {
+	if len(argv) == 0 {
+		l.fault(at, "is required: the program, then one item for each argument")
+	} else if argv[0] == "" {
+		l.fault(at.item(0), "must name a program")
+	}
+}
+
+func (l *loader) command(c *check) {
+	l.argv(c.at("argv"), c.Argv)
+	if c.Cwd != "" || l.rules.literal {
+		l.hostPath(c.at("cwd"), c.Cwd, l.rules.literal)
+	}
+	for name := range c.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			l.fault(c.envAt(name), "%s can't be the name of a variable", quote(name))
+		}
+	}
+	for i, name := range c.PassEnv {
+		if name == "" || strings.ContainsAny(name, "=*$") {
+			l.fault(c.at("pass_env").item(i), "must be the bare name of one variable; values go in env")
+		}
+	}
+	for i, p := range c.Scratch {
+		l.hostPath(c.at("scratch").item(i), p, false)
+	}
+	for i, name := range c.Loads {
+		l.required(c.at("loads").item(i), name)
+	}
+	if c.ControlPython != "" {
+		l.hostPath(c.at("control_python"), c.ControlPython, true)
+	}
+}
+
+func (l *loader) requires(at *place, r *Requires) {
+	for i, name := range r.OS {
+		l.required(at.at("os").item(i), name)
+		if r.OS[i] = strings.ToLower(name); r.OS[i] == "macos" {
+			r.OS[i] = "darwin"
+		}
+	}
+	for i, name := range r.Commands {
+		l.required(at.at("commands").item(i), name)
+	}
+}
+
+func (l *loader) evidence(c *check) {
+	if c.JUnit != "" && c.GoTestJSON {
+		l.fault(c.at("go_test_json"), "stands in place of junit; keep one of them")
+	}
+	if c.MinTests < 1 {
+		l.fault(c.at("min_tests"), "must be at least 1, as a report with no passing test shows nothing")
+	} else if c.own("min_tests") && !c.given("junit") && !c.GoTestJSON {
+		l.fault(c.at("min_tests"), "has no tests to count; add junit or go_test_json")
+	}
+	if c.ExitCodeOnly && strings.EqualFold(c.Layer, "science") && (c.own("exit_code_only") || !c.hasEvidence()) {
+		l.fault(c.at("exit_code_only"), "an exit code can't qualify the science layer (check %s); declare junit, json_evidence or artifacts instead", quote(c.ID))
+	}
+	// Declared evidence is always judged, and the receipt mustn't say that there was none.
+	c.ExitCodeOnly = c.ExitCodeOnly && !c.hasEvidence()
+}
