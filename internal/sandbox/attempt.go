@@ -1,0 +1,61 @@
+package sandbox
+
+import (
+	"errors"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// attempt tries the harness's own listeners, and nothing else.
+func attempt(tcpAddress, unixPath string) View {
+	view := View{HostTCP: connect("tcp", tcpAddress), HostUnix: connect("unix", unixPath), IPSocket: created}
+	conn, err := net.ListenPacket("udp4", "127.0.0.1:0")
+	if err != nil {
+		view.IPSocket = refusal(err)
+	} else {
+		conn.Close()
+	}
+	return view
+}
+
+func connect(network, address string) string {
+	conn, err := net.DialTimeout(network, address, 10*time.Second)
+	if err != nil {
+		return refusal(err)
+	}
+	conn.Close()
+	return Answered
+}
+
+func refusal(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	return "refused: " + err.Error()
+}
+
+// waysOut lists the interfaces that are up and the routes, leaving out loopback's.
+func waysOut() (interfaces, routes []string) {
+	interfaces, routes = []string{}, []string{}
+	all, _ := net.Interfaces()
+	for _, i := range all {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			interfaces = append(interfaces, i.Name)
+		}
+	}
+	for _, table := range []struct {
+		path                   string
+		interfaceAt, networkAt int
+	}{{"/proc/net/route", 0, 1}, {"/proc/net/ipv6_route", 9, 0}} {
+		text, _ := os.ReadFile(table.path)
+		for line := range strings.Lines(string(text)) {
+			if f := strings.Fields(line); len(f) > 9 && f[0] != "Iface" && f[table.interfaceAt] != "lo" {
+				routes = append(routes, f[table.networkAt]+" via "+f[table.interfaceAt])
+			}
+		}
+	}
+	return interfaces, routes
+}

@@ -1,0 +1,187 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qualify/qualify/internal/manifest"
+)
+
+// A cell is the supervisor's end of a box: one thread, which enters the namespaces, gives up its rights,
+// and then starts commands that inherit all of that.
+type cell struct {
+	*lane
+	reaper int
+}
+
+// open answers with the box's root folder and its stage.
+func (c *cell) open(l *layout) (reply, []int) {
+	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC); err != nil {
+		return replyTo(fmt.Errorf("create namespaces: %w", err)), nil
+	}
+	if err := c.enterNetwork(l.Network); err != nil {
+		return replyTo(fmt.Errorf("create a network namespace: %w", err)), nil
+	}
+	stage, readOnly, err := mountFiles(l)
+	if err != nil {
+		return replyTo(err), nil
+	}
+	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err == nil {
+		err = c.confine(l, readOnly)
+	}
+	if err != nil {
+		closeAll(root, stage)
+		return replyTo(err), nil
+	}
+	return reply{ReadOnly: readOnly}, []int{root, stage}
+}
+
+func (c *cell) enterNetwork(network manifest.Network) (err error) {
+	if network == manifest.DenyAll && c.emptyNet >= 0 {
+		return unix.Setns(c.emptyNet, unix.CLONE_NEWNET)
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return err
+	}
+	if network == manifest.DenyAll {
+		c.emptyNet, err = unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		return err
+	}
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer closeAll(fd)
+	lo, _ := unix.NewIfreq("lo")
+	lo.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
+}
+
+func (c *cell) confine(l *layout, readOnly map[string]string) (err error) {
+	if c.reaper, err = startReaper(); err != nil {
+		return err
+	}
+	if err := protectProc(l.Network); err != nil {
+		return err
+	}
+	// The mounts are read-only already, but that doesn't keep anyone from writing to a FIFO of the host.
+	writable := append([]string{"/dev", "/proc"}, l.Private...)
+	for _, m := range l.Mounts {
+		if _, failed := readOnly[m.Path]; m.Kind != exposed && !failed {
+			writable = append(writable, m.Path)
+		}
+	}
+	var caps []uintptr
+	if l.Network == manifest.Lab {
+		caps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_NET_RAW}
+	}
+	if err := keepOnlyCaps(caps); err != nil {
+		return fmt.Errorf("drop capabilities: %w", err)
+	}
+	if c.abi >= abiRefer {
+		if err := landlock(c.abi, unix.LANDLOCK_ACCESS_FS_WRITE_FILE, writable); err != nil {
+			return fmt.Errorf("apply Landlock: %w", err)
+		}
+	}
+	return filterSyscalls(socketFamilies[l.Network])
+}
+
+func keepOnlyCaps(caps []uintptr) error {
+	var keep uint32
+	for _, c := range caps {
+		keep |= 1 << c
+	}
+	// Without these bits, locked, uid 0 would get every capability back on exec.
+	const noRoot = 1<<0 | 1<<1
+	err := errors.Join(unix.Prctl(unix.PR_SET_SECUREBITS, noRoot, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	for c := uintptr(0); err == nil; c++ {
+		if uint64(keep)&(1<<c) == 0 {
+			err = unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
+		}
+	}
+	if !errors.Is(err, unix.EINVAL) { // past the kernel's last capability
+		return err
+	}
+	// The ambient set shrinks with these, and is what a command gets.
+	sets := [2]unix.CapUserData{{Effective: keep, Permitted: keep, Inheritable: keep}}
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+}
+
+func (c *cell) start(req *startRequest, fds []int) reply {
+	stdout, stderr, exit := fds[0], fds[1], fds[2]
+	defer closeAll(stdout, stderr)
+	stdin, err := fds[len(fds)-1], error(nil)
+	if stdin == exit {
+		stdin, err = unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	defer closeAll(stdin)
+	var pid int
+	if err == nil {
+		pid, err = syscall.ForkExec(req.Path, req.Argv, &syscall.ProcAttr{Dir: req.Dir, Env: req.Env,
+			Files: []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stderr)}, Sys: &syscall.SysProcAttr{Setsid: true}})
+	}
+	if err != nil {
+		closeAll(exit)
+		return reply{Err: err.Error(), CannotExec: true}
+	}
+	go func() {
+		defer closeAll(exit)
+		_, _ = unix.Write(exit, binary.NativeEndian.AppendUint32(nil, uint32(exitCode(wait(pid)))))
+	}()
+	return reply{}
+}
+
+func wait(pid int) (status syscall.WaitStatus) {
+	for {
+		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
+			return status
+		}
+	}
+}
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return -int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+const stopTimeout = time.Minute
+
+// stop kills the first process of the PID namespace, which the kernel lets end only after all the others.
+func (c *cell) stop() (r reply) {
+	if c.reaper == 0 {
+		return r
+	}
+	if proc, err := os.Open("/proc"); err == nil {
+		names, _ := proc.Readdirnames(-1)
+		proc.Close()
+		for _, name := range names {
+			if pid, _ := strconv.Atoi(name); pid > 1 {
+				r.Survivors++
+			}
+		}
+	}
+	pid, gone := c.reaper, make(chan error, 1)
+	c.reaper = 0
+	go func() { // on another thread, as Landlock keeps this one from signalling outside the box
+		err := unix.Kill(pid, unix.SIGKILL)
+		wait(pid)
+		gone <- err
+	}()
+	select {
+	case err := <-gone:
+		r.Err = replyTo(err).Err
+	case <-time.After(stopTimeout):
+		r.Err = "a process is stuck in the kernel, and has outlived SIGKILL for a minute"
+	}
+	return r
+}

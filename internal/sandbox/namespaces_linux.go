@@ -1,0 +1,145 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qualify/qualify/internal/manifest"
+)
+
+// namespaces is the full Linux backend. It enters a user namespace once, in a supervisor process, and
+// that process gives each box its own PID, mount, IPC and network namespaces.
+type namespaces struct {
+	abi        int
+	supervisor *exec.Cmd
+
+	mu      sync.Mutex
+	control *wire
+	idle    []*wire // lanes: each carries one box at a time
+}
+
+func newNamespaces(dir *workDir, abi int) (*namespaces, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	n := &namespaces{abi: abi, supervisor: &exec.Cmd{
+		Path: self, Args: []string{supervisorName}, Env: helperEnv, Dir: "/",
+		Stderr: os.Stderr, ExtraFiles: []*os.File{theirs},
+		SysProcAttr: &syscall.SysProcAttr{
+			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID,
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
+			AmbientCaps: supervisorCaps,
+			Setsid:      true, // Ctrl-C is for the harness, which still has a receipt to write
+		},
+	}}
+	if n.control, err = newWire(ours); err == nil {
+		err = n.supervisor.Start()
+	}
+	theirs.Close()
+	if err != nil {
+		return nil, fmt.Errorf("create a user namespace: %w", errors.Unwrap(err))
+	}
+	if _, _, err = call(n.control, hostSetup{Files: dir.files(), LandlockABI: abi}); err == nil {
+		// A machine may allow the user namespace and refuse a later step.
+		var box Box
+		if box, err = n.Open(Spec{Network: manifest.DenyAll}); err == nil {
+			box.Close()
+			return n, nil
+		}
+	}
+	n.close()
+	return nil, err
+}
+
+func call[T any](w *wire, req T, fds ...int) (reply, []int, error) {
+	var r reply
+	err := send(w, req, fds...)
+	if err == nil {
+		r, fds, err = receive[reply](w)
+	}
+	switch {
+	case err != nil:
+		return r, nil, fmt.Errorf("the sandbox's supervisor is gone: %w", err)
+	case r.CannotExec:
+		return r, nil, &ExecError{r.Err}
+	case r.Err != "":
+		return r, nil, errors.New(r.Err)
+	}
+	return r, fds, nil
+}
+
+func (n *namespaces) Info() Info {
+	info := Info{Backend: "linux_namespaces", HostSockets: SocketsBlocked, HidesFiles: true, Files: filesDir}
+	if n.abi < abiUnixSockets {
+		info.HostSockets = SocketsPartial
+		info.Limits = []string{"This kernel's Landlock can't restrict Unix sockets. Those in /run, /tmp and /dev/shm " +
+			"were hidden; a host socket in another folder could be reached."}
+	}
+	return info
+}
+
+func (*namespaces) Supports(manifest.Network) error { return nil }
+
+// privateFolders are empty in every box.
+func (n *namespaces) privateFolders() []string {
+	if n.abi < abiUnixSockets {
+		return []string{"/run", "/dev/shm", "/tmp"}
+	}
+	return []string{"/dev/shm", "/tmp"}
+}
+
+func (n *namespaces) Open(spec Spec) (Box, error) {
+	lane, err := n.lane()
+	if err != nil {
+		return nil, err
+	}
+	l := newLayout(spec, n.privateFolders())
+	r, fds, err := call(lane, request{Open: l})
+	if err != nil {
+		lane.conn.Close()
+		return nil, err
+	}
+	return &namespaceBox{owner: n, lane: lane, layout: l, readOnly: r.ReadOnly, root: fds[0], stage: fds[1]}, nil
+}
+
+func (n *namespaces) lane() (*wire, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if last := len(n.idle) - 1; last >= 0 {
+		lane := n.idle[last]
+		n.idle = n.idle[:last]
+		return lane, nil
+	}
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	if err := send(n.control, true, int(theirs.Fd())); err != nil {
+		ours.Close()
+		return nil, fmt.Errorf("the sandbox's supervisor is gone: %w", err)
+	}
+	return newWire(ours)
+}
+
+func (n *namespaces) release(lane *wire) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.idle = append(n.idle, lane)
+}
+
+func (n *namespaces) close() {
+	n.control.conn.Close()
+	for _, lane := range n.idle {
+		lane.conn.Close()
+	}
+	_ = n.supervisor.Wait()
+}

@@ -1,0 +1,138 @@
+// Package sandbox runs commands with the network cut and the host read-only, and proves that it does.
+//
+// A backend re-executes the running program, so importing this package makes a program answer to the
+// names of its helpers before main starts.
+package sandbox
+
+import (
+	"context"
+	"net"
+	"os"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// A Sandbox makes boxes. It is safe for concurrent use.
+type Sandbox struct {
+	backend
+	dir *workDir
+}
+
+// A backend is one operating system mechanism. None of them ever runs a command unconfined.
+type backend interface {
+	// Info says what the backend is, and what it lacks.
+	Info() Info
+	// Supports returns nil if boxes can have this network, and otherwise why not, with the remedy.
+	Supports(manifest.Network) error
+	// Open sets up an empty box.
+	Open(Spec) (Box, error)
+	close()
+}
+
+// Info describes a backend.
+type Info struct {
+	Backend string
+	// HostSockets is "blocked" if no Unix socket of the host can be reached, or "partial".
+	HostSockets string
+	// HidesFiles says whether Overlay.Hide takes effect.
+	HidesFiles bool
+	// Files is the read-only folder where boxes find the files given to New.
+	Files  string
+	Limits []string
+}
+
+// The values of Info.HostSockets.
+const (
+	SocketsBlocked = "blocked"
+	SocketsPartial = "partial"
+)
+
+// New starts the strongest backend that this machine allows. Every box can read the given files.
+func New(files map[string][]byte) (*Sandbox, error) {
+	dir, err := newWorkDir(files)
+	if err != nil {
+		return nil, &verdict.Refusal{Problem: "can't prepare a temporary folder: " + err.Error(),
+			Hint: "set TMPDIR to a folder that is writable and has room"}
+	}
+	b, err := newBackend(dir)
+	if err != nil {
+		dir.remove()
+		return nil, err
+	}
+	return &Sandbox{b, dir}, nil
+}
+
+// Close ends every box.
+func (s *Sandbox) Close() {
+	s.close()
+	s.dir.remove()
+}
+
+// A Spec says how a box differs from a read-only host with no network. All paths are absolute.
+type Spec struct {
+	Network manifest.Network
+	// Output is the one folder where writes last; it may be empty.
+	Output string
+	// Overlays are writable, and the writes are thrown away. One that doesn't exist is created.
+	Overlays []Overlay
+	// Expose names paths that stay readable although they lie in a private folder such as /tmp.
+	Expose []string
+}
+
+// An Overlay is a host folder that seems writable.
+type Overlay struct {
+	Path string
+	Hide []string // folders below Path, relative to it, that the box doesn't see
+}
+
+// A Box is the confined place where one check runs.
+type Box interface {
+	// Private names a throwaway folder, as commands see it. It holds the empty folder "home".
+	Private() string
+	// Env holds variables that commands need in this box, such as TMPDIR where /tmp isn't private.
+	Env() map[string]string
+	// ReadOnly lists the overlays that could not be made writable, each with the cause.
+	ReadOnly() []string
+	// Start runs a command. An *ExecError means that the program can't be executed.
+	Start(Command) (Process, error)
+	// Listen opens a TCP port on the box's loopback, and Dial connects to one.
+	Listen() (net.Listener, error)
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	// Stop ends every process in the box. The files stay until Close.
+	Stop() Cleanup
+	// Root is the folder through which this process sees the files as the box does. A link may lead
+	// out of it, so read it with package digest, which follows none.
+	Root() string
+	// Touched lists the overlays' files and folders that commands may have changed or removed.
+	Touched() []string
+	Close()
+}
+
+// A Command is a program to start in a box. Streams.Start sets its files; with no Stdin it reads nothing.
+type Command struct {
+	Path           string
+	Argv, Env      []string
+	Dir            string
+	Stdin          *os.File
+	Stdout, Stderr *os.File
+}
+
+// A Process delivers a command's exit code, or the negated number of the signal that ended it.
+type Process <-chan int
+
+// ExecError is the operating system's refusal to execute a program.
+type ExecError struct{ Cause string }
+
+func (e *ExecError) Error() string { return e.Cause }
+
+// Cleanup says whether every process of a box is gone.
+type Cleanup struct {
+	Status verdict.Status `json:"status"`
+	Method string         `json:"method"`
+	// Observed counts the commands started, and the descendants that were left when the box stopped.
+	Observed int `json:"observed_process_count"`
+	// Containment says whether a descendant that nobody saw was ended too.
+	Containment string `json:"unobserved_descendant_containment"`
+	Error       string `json:"error,omitzero"`
+}
