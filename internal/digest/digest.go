@@ -32,8 +32,16 @@ type Entry struct {
 	Blob  string      // git's id of the bytes, if it was asked for
 	Mode  fs.FileMode // permissions, and fs.ModeSymlink for a link
 	Stamp Stamp
-	Err   error
+	// Pointer says that the file starts like a Git LFS pointer.
+	Pointer bool
+	Err     error
 }
+
+// What the Git LFS specification says of a pointer.
+const (
+	PointerPrefix  = "version https://git-lfs.github.com/spec/v1\n"
+	MaxPointerSize = 1024
+)
 
 // Stamp changes whenever a file is written or replaced, even if its bytes and times are put back.
 type Stamp struct {

@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"bytes"
 	"crypto"
 	_ "crypto/sha1" // git's blob ids
 	"crypto/sha256"
@@ -67,6 +68,7 @@ func (r *reader) hash(name string) Entry {
 	e := Entry{Sum: Sum{r.hex(r.sha), st.Size}, Mode: mode, Stamp: Stamp{st.Ino, st.Ctim.Nano()}}
 	if r.blob != nil {
 		e.Blob = r.hex(r.blob)
+		e.Pointer = st.Size <= MaxPointerSize && bytes.HasPrefix(r.buf[:st.Size], []byte(PointerPrefix))
 	}
 	return e
 }

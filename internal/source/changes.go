@@ -1,0 +1,60 @@
+package source
+
+import (
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/qualify/qualify/internal/digest"
+)
+
+// Changes lists how the work tree differs from the snapshot now. It runs no filter, nor any other program
+// that the repository names.
+func (s *Snapshot) Changes() []string { return s.changes(nil) }
+
+// changes also notices an edit that was undone, if it has the stamps of the files.
+func (s *Snapshot) changes(stamps []digest.Stamp) []string {
+	root, names := string(s.Root), s.Files.names()
+	var found strays
+	var heads faults
+	var wg sync.WaitGroup
+	wg.Go(func() { found = s.findStrays(names, nil) })
+	wg.Go(func() {
+		heads.checkHead(root, ".", s.Revision)
+		for name, id := range s.Submodules {
+			heads.checkHead(root, string(name), id)
+		}
+	})
+	var all faults
+	for i, e := range digest.Files(root, names) {
+		switch {
+		case e.Err != nil:
+			all = append(all, unreadable(names[i], e.Err))
+		case sumOf(e) != s.Files[i].FileSum:
+			all.add(modified, names[i], "")
+		case stamps != nil && e.Stamp != stamps[i]:
+			all.add(modified, names[i], "written during the run, though its bytes are the same again")
+		}
+	}
+	wg.Wait()
+	// Bytecode comes and goes between runs, and checks never see it. Only during a run is it a change.
+	if stamps != nil {
+		now := s.hashBytecode(found.bytecode, &all)
+		for _, f := range slices.Concat(now, s.Bytecode) {
+			before, _ := s.Bytecode.Find(f.Name)
+			if after, _ := now.Find(f.Name); before != after {
+				all.add(modified, f.Name, "")
+			}
+		}
+	}
+	return slices.Compact(slices.Concat(all, found.faults, heads).lines())
+}
+
+func (f *faults) checkHead(root, name, want string) {
+	head, err := git(filepath.Join(root, name), "", "rev-parse", "HEAD")
+	if err != nil {
+		f.add(missing, child(name, "HEAD"), cause(err))
+	} else if head != want+"\n" {
+		f.add(modified, child(name, "HEAD"), "now "+short(head)+", not "+short(want))
+	}
+}

@@ -1,0 +1,145 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/qualify/qualify/internal/digest"
+)
+
+// compare reads these files of the revision. It returns what it found, and by name the fault of each
+// one that holds neither its blob nor what a checkout makes of it.
+func (p *Pin) compare(ctx context.Context, blobs []blob) ([]digest.Entry, map[string]fault, error) {
+	// Git requires a submodule to have its parent's kind of hash.
+	entries := digest.Blobs(p.root(), namesOf(blobs), p.repos[0].hash)
+	differing := map[string]fault{}
+	suspects := map[*repo][]suspect{}
+	for i, b := range blobs {
+		switch e := entries[i]; {
+		case e.Err != nil:
+			differing[b.name] = unreadable(b.name, e.Err)
+		case (b.kind == Link) != (sumOf(e).Kind == Link):
+			differing[b.name] = fault{modified, b.name, "a link on one side and a file on the other"}
+		case e.Blob != b.id:
+			differing[b.name] = fault{kind: modified, name: b.name}
+			if b.kind != Link {
+				suspects[b.repo] = append(suspects[b.repo], suspect{b, e.Sum})
+			}
+		}
+	}
+	for r, list := range suspects {
+		accept := func(s suspect) { delete(differing, s.name) }
+		list, err := r.settleLFS(list, accept)
+		if err == nil && len(list) > 0 {
+			err = p.settleCheckout(ctx, r, list, accept)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return entries, differing, nil
+}
+
+func unreadable(name string, err error) fault {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault{kind: missing, name: name}
+	}
+	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
+		return fault{modified, name, "one of its folders is a link or a file"}
+	}
+	return fault{modified, name, cause(err)}
+}
+
+// A suspect is a file whose bytes aren't its blob's.
+type suspect struct {
+	blob
+	onDisk digest.Sum
+}
+
+// settleLFS checks the files whose blob is a Git LFS pointer, which needs no git-lfs, and returns the others.
+func (r *repo) settleLFS(suspects []suspect, accept func(suspect)) (others []suspect, err error) {
+	ids := func(list []suspect) string {
+		var b strings.Builder
+		for _, s := range list {
+			b.WriteString(s.id + "\n")
+		}
+		return b.String()
+	}
+	out, err := git(r.dir, ids(suspects), "cat-file", "--batch-check=%(objectsize)")
+	if err != nil {
+		return nil, err
+	}
+	var small []suspect
+	var sizes []int
+	for i, line := range strings.Split(strings.TrimSuffix(out, "\n"), "\n") {
+		switch size, err := strconv.Atoi(line); {
+		case err != nil: // a partial clone lacks the blob, so the file can't be vouched for
+		case size > digest.MaxPointerSize || size < len(digest.PointerPrefix):
+			others = append(others, suspects[i])
+		default:
+			small, sizes = append(small, suspects[i]), append(sizes, size)
+		}
+	}
+	if len(small) == 0 {
+		return others, nil
+	}
+	if out, err = git(r.dir, ids(small), "cat-file", "--batch="); err != nil {
+		return nil, err
+	}
+	for i, s := range small {
+		text := out[1 : 1+sizes[i]] // between an empty header line and a newline
+		out = out[sizes[i]+2:]
+		switch {
+		case !strings.HasPrefix(text, digest.PointerPrefix):
+			others = append(others, s)
+		case strings.HasSuffix(text, fmt.Sprintf("\noid sha256:%s\nsize %d\n", s.onDisk.SHA256, s.onDisk.Size)):
+			accept(s)
+		}
+	}
+	return others, nil
+}
+
+// settleCheckout accepts a file if a checkout would write exactly its bytes, and if those convert back to the
+// blob. The first alone would trust a filter that rewrites code; the second alone, one that drops an edit.
+func (p *Pin) settleCheckout(ctx context.Context, r *repo, suspects []suspect, accept func(suspect)) error {
+	g, err := r.confine(ctx, p.sandbox)
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	g.env = append(g.env, "GIT_INDEX_FILE="+g.Private()+"/index")
+	plain := []string{"-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "core.fileMode=false"}
+	run := func(names []string, args ...string) (out []string) {
+		if err == nil {
+			out, err = g.run(names, slices.Concat(plain, args)...)
+		}
+		return out
+	}
+	names := make([]string, len(suspects))
+	for i, s := range suspects {
+		names[i] = strings.TrimPrefix(s.name, r.prefix)
+	}
+	run(nil, "read-tree", r.head)
+	run(names, "checkout-index", "--prefix="+g.Private()+"/checkout/", "-z", "--stdin")
+	run(names, "update-index", "--info-only", "-z", "--stdin")
+	irreversible := run(nil, "diff-index", "--cached", "--name-only", "-z", "--relative", r.head)
+	if err != nil {
+		return err
+	}
+	g.Stop()
+	slices.Sort(irreversible)
+	below, _ := relative(r.top, r.dir)
+	for i, e := range digest.Files(filepath.Join(g.Root(), g.Private(), "checkout", below), names) {
+		if _, found := slices.BinarySearch(irreversible, names[i]); !found && e.Err == nil && e.Sum == suspects[i].onDisk {
+			accept(suspects[i])
+		}
+	}
+	return nil
+}

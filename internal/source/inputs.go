@@ -1,0 +1,106 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/qualify/qualify/internal/digest"
+)
+
+// An Input is an untracked file or folder that a check needs, by its bytes.
+type Input struct {
+	// Files are named relative to the manifest's folder, if they lie in it.
+	Files []digest.File
+	// Err says why the input is absent or unreadable, which blocks its checks.
+	Err error
+
+	real   []string // the files' real paths, without the first slash
+	stamps []digest.Stamp
+}
+
+// HashInput reads an input. It follows links, as model caches and data folders are often made of them.
+func HashInput(path, manifestDir string) *Input {
+	in := &Input{}
+	name, ok := relative(manifestDir, path)
+	if !ok {
+		name = path
+	}
+	real, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		err = in.list(name, real, nil)
+	}
+	if err == nil && len(in.Files) == 0 {
+		err = errors.New("it holds no file")
+	}
+	for i, e := range digest.Files("/", in.real) {
+		in.Files[i].Sum, in.stamps = e.Sum, append(in.stamps, e.Stamp)
+		if e.Err != nil {
+			err = fmt.Errorf("%s: %s", in.Files[i].Path, cause(e.Err))
+		}
+	}
+	if err != nil {
+		return &Input{Err: fmt.Errorf("input %s: %s", name, cause(err))}
+	}
+	return in
+}
+
+func (in *Input) list(name, real string, parents []string) error {
+	info, err := os.Stat(real)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		in.add(name, real)
+		return nil
+	}
+	if slices.Contains(parents, real) {
+		return nil // a link to a folder that is being listed already
+	}
+	entries, err := os.ReadDir(real)
+	for _, entry := range entries {
+		name, path := filepath.Join(name, entry.Name()), filepath.Join(real, entry.Name())
+		if entry.Type().IsRegular() {
+			in.add(name, path)
+			continue
+		}
+		if entry.Type()&fs.ModeSymlink != 0 {
+			if path, err = filepath.EvalSymlinks(path); err != nil {
+				return fmt.Errorf("%s is a broken link", name)
+			}
+		}
+		if err := in.list(name, path, append(parents, real)); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (in *Input) add(name, real string) {
+	in.Files, in.real = append(in.Files, digest.File{Path: digest.Name(name)}), append(in.real, real[1:])
+}
+
+// changes lists the files that differ in a later reading of the same input.
+func (in *Input) changes(now *Input) (all faults) {
+	index := make(map[digest.Name]int, len(now.Files))
+	for i, f := range now.Files {
+		index[f.Path] = i
+	}
+	for i, f := range in.Files {
+		j, ok := index[f.Path]
+		delete(index, f.Path)
+		switch {
+		case !ok:
+			all.add(missing, string(f.Path), "an input")
+		case now.Files[j] != f || now.stamps[j] != in.stamps[i]:
+			all.add(modified, string(f.Path), "an input")
+		}
+	}
+	for name := range index {
+		all.add(untracked, string(name), "added to an input")
+	}
+	return all
+}

@@ -1,0 +1,47 @@
+package source
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// CheckOutput refuses an output folder that would become part of a source, or of a commit.
+func (s *Set) CheckOutput(dir string) error {
+	dir = RealPath(dir)
+	refuse := func(problem string) error {
+		return &verdict.Refusal{Problem: "the output folder " + dir + " " + problem,
+			Hint: `give --output-dir a folder outside the repository, or one that git ignores and that "paths" or "exclude" leaves out`}
+	}
+	for _, p := range s.Pins {
+		if name, ok := relative(p.root(), dir); ok && under(name, p.Paths) && !under(name, p.Exclude) {
+			return refuse("is inside the pinned scope of " + p.root())
+		}
+	}
+	for path := range s.Inputs {
+		if _, ok := relative(RealPath(path), dir); ok {
+			return refuse("is inside the input " + path)
+		}
+	}
+	for top := filepath.Dir(dir); ; top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			name, _ := relative(top, dir)
+			// Git exits with 1, and prints nothing, for a path that it doesn't ignore.
+			if _, err := git(top, "./"+name+"/\x00", "check-ignore", "-z", "--stdin"); exitedWith(err, 1) {
+				return refuse("is in the work tree " + top + ", where git would pick it up")
+			}
+			return nil
+		}
+		if top == "/" {
+			return nil
+		}
+	}
+}
+
+func exitedWith(err error, code int) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == code
+}

@@ -1,0 +1,199 @@
+// Package source pins git work trees and inputs by their bytes, and notices when they change.
+//
+// The list of files comes from the revision, and the bytes are compared here: git's index and "git diff"
+// can both call an edited file clean.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// A Pin is one source that was found to be exactly its revision.
+type Pin struct {
+	Snapshot
+	sandbox *sandbox.Sandbox
+	repos   []*repo
+	tree    []blob // every file of the revision below the root
+	// wholeTree is the same from the top of the work tree, and is seldom needed.
+	wholeTree func() *Pin
+
+	stamps   []digest.Stamp // of Files
+	pointers []string       // Git LFS files without their data
+	unlisted []string       // submodules whose files aren't in tree
+	faults   faults
+}
+
+func (p *Pin) root() string { return string(p.Root) }
+
+// newPin lists the revision, and reads no file yet.
+func newPin(src manifest.Source, sb *sandbox.Sandbox, bound []string) (*Pin, error) {
+	root, err := filepath.EvalSymlinks(src.Root)
+	if err != nil {
+		return nil, &verdict.Refusal{Problem: "source " + src.Root + " can't be opened: " + cause(err), Hint: `correct "root" in the manifest`}
+	}
+	r, err := openRepo(root)
+	if err != nil {
+		return nil, err
+	}
+	if src.Revision != "HEAD" && !strings.EqualFold(src.Revision, r.head) {
+		return nil, &verdict.Refusal{Problem: fmt.Sprintf("source %s is at revision %s, but the manifest pins %s", root, r.head, src.Revision),
+			Hint: `check that revision out, or change "revision" in the manifest`}
+	}
+	p := &Pin{sandbox: sb, Snapshot: Snapshot{Root: digest.Name(root), Revision: r.head, Paths: cleaned(src.Paths), Exclude: cleaned(src.Exclude)}}
+	for _, path := range bound {
+		if name, ok := relative(root, path); ok && !slices.Contains(p.BoundElsewhere, digest.Name(name)) {
+			p.BoundElsewhere = append(p.BoundElsewhere, digest.Name(name))
+		}
+	}
+	if err := p.listTree(r); err != nil {
+		return nil, &verdict.Refusal{Problem: "source " + root + " can't be listed: " + err.Error(),
+			Hint: `nothing is fetched during a run; complete the clone, or mend it ("git fsck" says what is missing)`}
+	}
+	p.wholeTree = sync.OnceValue(p.listWholeTree)
+	return p, nil
+}
+
+func cleaned(paths []string) (clean []string) {
+	for _, p := range paths {
+		clean = append(clean, path.Clean(p))
+	}
+	return clean
+}
+
+// relative returns the name that an absolute path has below root.
+func relative(root, path string) (string, bool) {
+	name, err := filepath.Rel(root, path)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
+// verify compares the work tree with the revision. manifestPath may be edited.
+func (p *Pin) verify(ctx context.Context, manifestPath string) error {
+	scope := p.scope()
+	var found strays
+	var outside []string
+	var outsideErr error
+	var wg sync.WaitGroup
+	wg.Go(func() { found = p.findStrays(namesOf(scope), p.unlisted) })
+	if len(scope) < len(p.tree) || len(p.unlisted) > 0 {
+		wg.Go(func() { outside, outsideErr = p.changedOutside(ctx) })
+	}
+	entries, differing, err := p.compare(ctx, scope)
+	wg.Wait()
+	if err := errors.Join(err, outsideErr); err != nil {
+		return &verdict.Refusal{Problem: "source " + p.root() + " can't be compared with its revision: " + err.Error(),
+			Hint: "git's filters run in the sandbox, so they must work without the network"}
+	}
+
+	editable, _ := relative(p.root(), manifestPath)
+	p.stamps = make([]digest.Stamp, 0, len(scope))
+	p.Files = make(Files, 0, len(scope))
+	for i, b := range scope {
+		if fault, ok := differing[b.name]; !ok {
+			p.keep(b, entries[i])
+		} else if b.name != editable {
+			p.faults = append(p.faults, fault)
+		}
+	}
+	for _, name := range outside {
+		if name != editable {
+			p.faults.add(changedOutside, name, "outside the pinned paths, but a check could read it")
+		}
+	}
+	p.faults = append(p.faults, found.faults...)
+	p.Bytecode = p.hashBytecode(found.bytecode, &p.faults)
+	return p.refusal()
+}
+
+// placeholders keep an otherwise untracked folder in git. They stay pinned when "exclude" names that folder.
+var placeholders = []string{".gitkeep", ".keep", ".gitignore"}
+
+// scope returns the revision's files that "paths" names, and notes where "paths" or "exclude" is wrong.
+func (p *Pin) scope() []blob {
+	scope := p.tree
+	if !slices.Contains(p.Paths, ".") {
+		scope = slices.DeleteFunc(slices.Clone(scope), func(b blob) bool { return !under(b.name, p.Paths) })
+	}
+	for _, name := range p.Paths {
+		if len(p.treeBelow(name)) == 0 && !under(name, p.unlisted) && !slices.ContainsFunc(p.unlisted, func(sub string) bool { return under(sub, []string{name}) }) {
+			p.faults.add(unmatched, name, `named in "paths", but the revision has no such file or folder`)
+		}
+	}
+	for _, name := range p.Exclude {
+		for _, b := range p.treeBelow(name) {
+			if under(b.name, p.Paths) && (b.name == name || !slices.Contains(placeholders, path.Base(b.name))) {
+				p.faults.add(excluded, name, `named in "exclude", but `+b.name+" is tracked and in scope")
+				break
+			}
+		}
+	}
+	return scope
+}
+
+func (p *Pin) treeBelow(name string) []blob {
+	if name == "." {
+		return p.tree
+	}
+	if i, ok := p.searchTree(name); ok {
+		return p.tree[i : i+1]
+	}
+	from, _ := p.searchTree(name + "/")
+	to, _ := p.searchTree(name + "0")
+	return p.tree[from:to]
+}
+
+// keep records a file that holds its revision's content.
+func (p *Pin) keep(b blob, e digest.Entry) {
+	sum := sumOf(e)
+	p.Files, p.stamps = append(p.Files, File{b.name, sum}), append(p.stamps, e.Stamp)
+	switch {
+	case e.Blob != b.id:
+		p.Converted = append(p.Converted, digest.Name(b.name))
+	case e.Pointer:
+		p.pointers = append(p.pointers, b.name)
+	}
+	if sum.Kind == b.kind {
+		return
+	}
+	if b.repo.ignoresRunBit() {
+		p.RunBitDiffers = append(p.RunBitDiffers, digest.Name(b.name))
+	} else {
+		p.faults.add(modified, b.name, "its run bit differs")
+	}
+}
+
+func (r *repo) ignoresRunBit() bool {
+	if r.fileMode == "" {
+		r.fileMode, _ = git(r.dir, "", "config", "--type=bool", "--default=true", "core.fileMode")
+	}
+	return r.fileMode == "false\n"
+}
+
+// changedOutside asks git about the tracked files that "paths" leaves out.
+func (p *Pin) changedOutside(ctx context.Context) (outside []string, err error) {
+	g, err := p.repos[0].confine(ctx, p.sandbox)
+	if err != nil {
+		return nil, err
+	}
+	defer g.Close()
+	names, err := g.run(nil, "-c", "diff.autoRefreshIndex=true", "diff", "--name-only", "-z", "--relative", "--no-renames", "--no-ext-diff",
+		"--ignore-submodules=untracked", p.Revision, "--", ".")
+	for _, name := range names {
+		if under(name, p.Paths) || under(name, p.Exclude) {
+			continue
+		}
+		outside = append(outside, name)
+	}
+	return outside, err
+}

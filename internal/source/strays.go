@@ -1,0 +1,186 @@
+package source
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/qualify/qualify/internal/digest"
+)
+
+// strays is what stands in scope besides the pinned files.
+type strays struct {
+	faults   faults
+	bytecode []string
+}
+
+// A walk looks for strays. It reads folders only, so it never opens a FIFO.
+type walk struct {
+	strays
+	*Snapshot
+	pinned map[string]bool // true for a file, false for a folder that holds one
+	skip   []string
+}
+
+// findStrays walks the scope, given the names of its pinned files. It leaves out the folders in skip.
+func (s *Snapshot) findStrays(names, skip []string) strays {
+	w := &walk{Snapshot: s, pinned: make(map[string]bool, len(names)+len(names)/8), skip: skip}
+	w.pinned["."] = false
+	last := "."
+	for _, name := range names {
+		w.pinned[name] = true
+		if dir := name[:max(0, strings.LastIndexByte(name, '/'))]; dir != last && dir != "" {
+			for last = dir; dir != "."; dir = path.Dir(dir) {
+				w.pinned[dir] = false
+			}
+		}
+	}
+	for i, name := range s.Paths {
+		if slices.Index(s.Paths, name) < i || name != "." && under(path.Dir(name), s.Paths) {
+			continue
+		}
+		if isFile, known := w.pinned[name]; isFile {
+			w.bytecodeOf(name)
+		} else if known {
+			w.folder(name)
+		}
+	}
+	return w.strays
+}
+
+func (w *walk) list(dir string) []fs.DirEntry {
+	f, err := os.OpenFile(filepath.Join(string(w.Root), dir), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	var entries []fs.DirEntry
+	if err == nil {
+		entries, err = f.ReadDir(-1)
+		f.Close()
+	}
+	if os.IsPermission(err) { // a pinned folder that is gone is reported through its files
+		w.faults.add(untracked, dir+"/", "can't be listed: "+cause(err))
+	}
+	return entries
+}
+
+func child(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return dir + "/" + name
+}
+
+// folder walks a folder that holds pinned files.
+func (w *walk) folder(dir string) {
+	for _, entry := range w.list(dir) {
+		name := child(dir, entry.Name())
+		isFile, known := w.pinned[name]
+		_, inSubmodule := w.Submodules[digest.Name(dir)]
+		switch {
+		case known && !isFile && entry.IsDir() && !under(name, w.Exclude):
+			w.folder(name)
+		case known, entry.Name() == ".git" && (dir == "." || inSubmodule):
+		default:
+			w.stray(name, entry)
+		}
+	}
+}
+
+// stray judges one untracked entry. A folder of foreign files, such as node_modules, is one fault.
+func (w *walk) stray(name string, entry fs.DirEntry) {
+	if w.leftOut(name) || under(name, w.skip) {
+		return
+	}
+	if !entry.IsDir() {
+		if ok, why := w.byproduct(name, entry); !ok {
+			w.faults.add(untracked, name, why)
+		}
+		return
+	}
+	before := len(w.faults)
+	whole := !inCache(name) && path.Base(name) != "__pycache__" && !strings.HasSuffix(name, ".egg-info")
+	for _, entry := range w.list(name) {
+		if entry.Name() == ".git" {
+			w.faults = append(w.faults[:before], fault{untracked, name + "/", "a nested repository"})
+			return
+		}
+		w.stray(child(name, entry.Name()), entry)
+		if whole && len(w.faults) > before {
+			w.faults = append(w.faults[:before], fault{kind: untracked, name: name + "/"})
+			return
+		}
+	}
+}
+
+var (
+	cacheFolders = []string{".pytest_cache", ".mypy_cache", ".ruff_cache"}
+	codeSuffixes = strings.Fields(".py .pyi .pyc .pyo .js .mjs .cjs .ts .tsx .jsx .sh .bash .zsh .r .rb .pl .so .dylib .dll .wasm .jar .class .ipynb")
+	eggInfoFiles = strings.Fields("PKG-INFO SOURCES.txt requires.txt top_level.txt dependency_links.txt entry_points.txt not-zip-safe")
+)
+
+func inCache(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), func(s string) bool { return slices.Contains(cacheFolders, s) })
+}
+
+// byproduct reports whether an untracked file is one that tools leave behind and nothing runs.
+func (w *walk) byproduct(name string, entry fs.DirEntry) (ok bool, whyNot string) {
+	dir, base := path.Dir(name), path.Base(name)
+	switch {
+	case !entry.Type().IsRegular():
+		return false, "not a regular file"
+	case path.Base(dir) == "__pycache__" && strings.HasSuffix(base, ".pyc"):
+		if !w.pinned[bytecodeSource(name)] {
+			return false, "bytecode whose source isn't pinned"
+		}
+		w.bytecode = append(w.bytecode, name)
+	case inCache(dir):
+		info, err := entry.Info()
+		if err != nil || info.Mode()&0o111 != 0 || slices.Contains(codeSuffixes, strings.ToLower(path.Ext(base))) {
+			return false, "code in a cache folder"
+		}
+	case strings.HasSuffix(dir, ".egg-info") && slices.Contains(eggInfoFiles, base), base == "uv.lock", base == ".DS_Store":
+	default:
+		return false, ""
+	}
+	return true, ""
+}
+
+// bytecodeSource maps dir/__pycache__/NAME.TAG[.opt-N][-pytest-VERSION].pyc to dir/NAME.py, and else returns "".
+func bytecodeSource(name string) string {
+	stem := strings.TrimSuffix(path.Base(name), ".pyc")
+	if i := strings.LastIndex(stem, "-pytest"); i > strings.IndexByte(stem, '.') {
+		stem = stem[:i]
+	}
+	if strings.HasPrefix(path.Ext(stem), ".opt-") {
+		stem = strings.TrimSuffix(stem, path.Ext(stem))
+	}
+	tag := path.Ext(stem)
+	if len(tag) < 2 {
+		return ""
+	}
+	return child(path.Dir(path.Dir(name)), strings.TrimSuffix(stem, tag)+".py")
+}
+
+// bytecodeOf finds the cache of a file that "paths" names by itself.
+func (w *walk) bytecodeOf(name string) {
+	cache := child(path.Dir(name), "__pycache__")
+	for _, entry := range w.list(cache) {
+		if pyc := child(cache, entry.Name()); strings.HasSuffix(pyc, ".pyc") && bytecodeSource(pyc) == name && !w.pinned[pyc] {
+			w.stray(pyc, entry)
+		}
+	}
+}
+
+func (s *Snapshot) hashBytecode(names []string, faults *faults) Files {
+	slices.Sort(names)
+	files := Files{}
+	for i, e := range digest.Files(string(s.Root), names) {
+		if e.Err != nil {
+			*faults = append(*faults, unreadable(names[i], e.Err))
+		}
+		files = append(files, File{names[i], sumOf(e)})
+	}
+	return files
+}

@@ -1,0 +1,101 @@
+package source
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qualify/qualify/internal/digest"
+)
+
+// A blob is one file of the revision.
+type blob struct {
+	name, id, kind string
+	repo           *repo
+}
+
+// listTree adds the revision's files below r.dir, and those of its submodules.
+func (p *Pin) listTree(r *repo) error {
+	p.repos = append(p.repos, r)
+	out, err := git(r.dir, "", "ls-tree", "-r", "-z", r.head)
+	if err != nil {
+		return err
+	}
+	p.tree = slices.Grow(p.tree, strings.Count(out, "\x00"))
+	for line := range strings.SplitSeq(out, "\x00") {
+		meta, name, ok := strings.Cut(line, "\t") // mode, type, id
+		if !ok {
+			continue
+		}
+		b := blob{name: r.prefix + name, id: meta[strings.LastIndexByte(meta, ' ')+1:], repo: r}
+		switch meta[:6] {
+		case "160000":
+			if err := p.listSubmodule(b); err != nil {
+				return err
+			}
+			continue
+		case "120000":
+			b.kind = Link
+		case "100755":
+			b.kind = Executable
+		}
+		p.tree = append(p.tree, b)
+	}
+	if r.prefix == "" && len(p.repos) > 1 { // git lists in byte order, but a submodule without its slash
+		slices.SortFunc(p.tree, func(a, b blob) int { return strings.Compare(a.name, b.name) })
+	}
+	return nil
+}
+
+func (p *Pin) listSubmodule(link blob) error {
+	dir := filepath.Join(p.root(), link.name)
+	real, _ := filepath.EvalSymlinks(dir)
+	inScope := under(link.name, p.Paths) || slices.ContainsFunc(p.Paths, func(path string) bool { return under(path, []string{link.name}) })
+	sub, err := openRepo(dir)
+	switch {
+	case err == nil && real == dir && sub.top == dir && sub.head == link.id:
+		if inScope {
+			p.Submodules = set(p.Submodules, digest.Name(link.name), link.id)
+		}
+		sub.prefix = link.name + "/"
+		return p.listTree(sub)
+	case !inScope:
+	case err != nil || real != dir || sub.top != dir:
+		p.faults.add(absent, link.name, "a submodule that isn't checked out")
+	default:
+		p.faults.add(moved, link.name, "a submodule at "+short(sub.head)+", not "+short(link.id))
+	}
+	p.unlisted = append(p.unlisted, link.name)
+	return nil
+}
+
+// find looks up a file of the revision, in scope or not.
+func (p *Pin) find(name string) (blob, bool) {
+	i, ok := p.searchTree(name)
+	if !ok {
+		return blob{}, false
+	}
+	return p.tree[i], true
+}
+
+func (p *Pin) searchTree(name string) (int, bool) {
+	return slices.BinarySearchFunc(p.tree, name, func(b blob, name string) int { return strings.Compare(b.name, name) })
+}
+
+func namesOf(blobs []blob) []string {
+	names := make([]string, len(blobs))
+	for i, b := range blobs {
+		names[i] = b.name
+	}
+	return names
+}
+
+func set[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}
+
+func short(id string) string { return id[:min(8, len(id))] }
