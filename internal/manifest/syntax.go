@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -18,8 +19,8 @@ import (
 
 var (
 	errEmpty   = errors.New(`is empty; "qualify init" writes a manifest to start from`)
-	errTooDeep = fmt.Errorf("is nested more than %d deep", MaxDepth)
-	errTooWide = fmt.Errorf("has too many entries: the limit is %d checks; split the manifest", MaxChecks)
+	errTooDeep = errors.New("is nested more than " + strconv.Itoa(MaxDepth) + " deep")
+	errTooWide = errors.New("has too many entries: the limit is " + strconv.Itoa(MaxChecks) + " checks; split the manifest")
 )
 
 // maxSiblings stops a parser before it has built the tree of far too many checks.

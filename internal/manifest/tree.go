@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"fmt"
+	"errors"
 	"iter"
 
 	"go.yaml.in/yaml/v4"
@@ -13,7 +13,7 @@ const (
 	maxAddedBytes  = 64 << 20
 )
 
-var errGrowth = fmt.Errorf("grows too large: aliases and defaults may add %d values and %d MiB", maxAddedValues, maxAddedBytes>>20)
+var errGrowth = errors.New("grows too large: the limit on what aliases and defaults may add is 2 million values and 64 MiB")
 
 // A bulk measures a node as if its aliases were written out.
 type bulk struct{ values, bytes, depth int }

@@ -1,0 +1,266 @@
+package evidence
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+)
+
+// ReadJUnit counts the cases of one or more JUnit documents; the totals in their headers aren't believed.
+// each, if not nil, gets every counted case. An error means that the report is invalid.
+func ReadJUnit(r io.Reader, each func(Case)) (Tests, error) {
+	j := junitReader{xmlScanner: newXMLScanner(r), suite: suite{tally: tally{each: each}}}
+	roots := 0
+	for ; j.findRoot(); roots++ {
+		j.element(&junitElement{}, 1)
+	}
+	switch {
+	case j.err != nil:
+		return Tests{}, j.err
+	case roots == 0:
+		return Tests{}, errors.New("is empty")
+	case !j.isJUnit:
+		return Tests{}, errors.New("is XML, but not a JUnit report: it has no testsuite or testcase")
+	}
+	return j.suite.tests, nil
+}
+
+type junitReader struct {
+	*xmlScanner
+	suite    suite
+	isJUnit  bool
+	elements [MaxDepth + 1]junitElement // by depth, so that their buffers are reused
+}
+
+type role int
+
+const (
+	wrapper  role = iota // unknown: what it holds counts as its parent's
+	captured             // output: markup in it is only text
+	suites
+	testSuite
+	testCase
+	result
+)
+
+type junitElement struct {
+	role  role
+	owner *junitElement // the nearest case or suite, or the element itself
+	tag   []byte
+
+	name, class, status, result, tests, message, text excerpt
+
+	outcome Outcome
+	module  string // the missing one that made the case fail
+}
+
+// findRoot consumes all up to the name of the next top element, and reports whether there is one.
+func (j *junitReader) findRoot() bool {
+	for j.next(); j.more(1); j.next() {
+		switch {
+		case j.skip("\uFEFF"): // where reports were joined
+		case j.skip("<!DOCTYPE"):
+			j.doctype()
+		case !j.skip("<"):
+			j.unexpected("an element")
+		case !j.aside():
+			return true
+		}
+	}
+	return false
+}
+
+// aside consumes a comment or an instruction, after its "<".
+func (j *junitReader) aside() bool {
+	switch {
+	case j.skip("!--"):
+		j.verbatim("-->", nil)
+	case j.skip("?"):
+		j.verbatim("?>", nil)
+	default:
+		return false
+	}
+	return true
+}
+
+// element consumes one element, after its "<".
+func (j *junitReader) element(parent *junitElement, depth int) {
+	if depth > MaxDepth {
+		j.fail(fmt.Errorf("is nested more than %d deep", MaxDepth))
+		return
+	}
+	e := &j.elements[depth]
+	e.open(j.name(), parent)
+	empty := j.attributes(e.attribute)
+	switch e.role {
+	case suites, testSuite:
+		j.isJUnit = true
+		total, _ := strconv.Atoi(string(e.tests.text))
+		j.suite.begin(total)
+	case testCase:
+		j.isJUnit = true
+	}
+	if !empty {
+		j.content(e, depth)
+	}
+	switch e.role {
+	case suites, testSuite:
+		j.suite.end()
+	case testCase:
+		j.endCase(e)
+	case result:
+		j.endResult(e)
+	}
+}
+
+func (e *junitElement) open(tag []byte, parent *junitElement) {
+	e.tag, e.role, e.owner, e.outcome, e.module = append(e.tag[:0], tag...), wrapper, parent.owner, Passed, ""
+	if parent.role == captured || parent.role == result {
+		e.role = captured
+		return
+	}
+	switch string(tag[bytes.IndexByte(tag, ':')+1:]) {
+	case "testsuites":
+		e.role, e.owner = suites, e
+	case "testsuite":
+		e.role, e.owner = testSuite, e
+	case "testcase":
+		e.role, e.owner = testCase, e
+	case "error", "rerunError":
+		e.role, e.outcome = result, Errored
+	case "failure", "rerunFailure":
+		e.role, e.outcome = result, Failed
+	case "skipped":
+		e.role, e.outcome = result, Skipped
+	case "system-out", "system-err", "properties", "flakyFailure", "flakyError":
+		e.role = captured
+		return
+	}
+	for _, part := range [...]*excerpt{&e.name, &e.class, &e.status, &e.result, &e.tests, &e.message, &e.text} {
+		part.reset()
+	}
+}
+
+func (e *junitElement) attribute(name []byte) *excerpt {
+	var to *excerpt
+	switch string(name) {
+	case "name":
+		to = &e.name
+	case "classname", "type":
+		if (name[0] == 't') == (e.role == result) {
+			to = &e.class
+		}
+	case "status":
+		to = &e.status
+	case "result":
+		to = &e.result
+	case "message":
+		to = &e.message
+	case "tests":
+		if e.role == testSuite {
+			to = &e.tests
+		}
+	}
+	if e.role == captured {
+		return nil
+	}
+	return to
+}
+
+func (j *junitReader) content(e *junitElement, depth int) {
+	var keep *excerpt
+	if e.role == result {
+		keep = &e.text
+	}
+	for j.err == nil {
+		switch j.characters('<', keep); {
+		case j.skip("/"):
+			if tag := j.name(); !bytes.Equal(tag, e.tag) {
+				j.fail(fmt.Errorf("isn't well-formed XML: <%s> is closed by </%s>", text(e.tag), text(tag)))
+			}
+			j.expect('>')
+			return
+		case j.skip("![CDATA["):
+			j.verbatim("]]>", keep)
+		case !j.aside():
+			j.element(e, depth+1)
+		}
+	}
+}
+
+// endResult applies a failure, an error or a skip to the case or the suite that holds it.
+func (j *junitReader) endResult(e *junitElement) {
+	c := e.owner
+	inCase := c != nil && c.role == testCase
+	// A rerun repeats the result of the first run, and stands alone only if that is missing.
+	if rerun := bytes.Contains(e.tag, []byte("rerun")); inCase && rerun && c.outcome.failing() || !inCase && !e.outcome.failing() {
+		return
+	}
+	module := ""
+	if e.outcome.failing() && !j.suite.otherCause {
+		module = failedImport(e.class.text, e.message.text, e.text.text)
+	}
+	if !inCase {
+		name := ""
+		if c != nil {
+			name = c.name.String()
+		}
+		var message excerpt
+		e.describe(&message)
+		j.suite.addSuiteError(name, message.String(), module)
+		return
+	}
+	if c.outcome.failing() && e.outcome.failing() && module != c.module {
+		module = ""
+	}
+	if e.outcome.failing() {
+		c.module = module
+	}
+	if e.outcome.worseThan(c.outcome) {
+		c.outcome = e.outcome
+		e.describe(&c.message)
+	}
+}
+
+// describe writes a result's message, then its text unless one repeats the other.
+func (e *junitElement) describe(to *excerpt) {
+	to.reset()
+	message, details := bytes.TrimSpace(e.message.text), bytes.TrimSpace(e.text.text)
+	if !bytes.HasPrefix(details, message) {
+		to.write(message)
+		to.write([]byte("\n"))
+	}
+	to.write(details)
+	to.cut = to.cut || e.text.cut && len(to.text) == 2*excerptEnd
+}
+
+func (j *junitReader) endCase(e *junitElement) {
+	for _, said := range [...][]byte{e.status.text, e.result.text} {
+		if len(said) == 0 {
+			continue
+		}
+		if o := statedOutcome(said); o.worseThan(e.outcome) {
+			e.outcome = o
+		}
+	}
+	j.suite.addCase(e)
+}
+
+// statedOutcome reads the status and result attributes, which some runners write in place of a child element.
+func statedOutcome(word []byte) Outcome {
+	var lower [16]byte
+	for i, c := range word[:min(len(word), len(lower))] {
+		lower[i] = c | 0x20
+	}
+	switch string(lower[:min(len(word), len(lower))]) {
+	case "notrun", "disabled", "skipped", "skip", "suppressed", "ignored", "pending", "untested", "todo":
+		return Skipped
+	case "fail", "failed", "failure":
+		return Failed
+	case "error", "errored":
+		return Errored
+	}
+	return Passed
+}
