@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -21,13 +20,22 @@ type Params map[string]any
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (p *Params) UnmarshalJSONFrom(in *jsontext.Decoder) error {
-	value, err := readValue(in)
-	object, ok := value.(map[string]any)
-	if err == nil && !ok && value != nil {
-		return errors.New("must be an object")
+	text, err := in.ReadValue()
+	if err == nil {
+		*p, err = parseObject(string(text))
 	}
-	*p = object
 	return err
+}
+
+// parseObject gives nil for null.
+func parseObject(text string) (Params, error) {
+	s := scanner{text: text}
+	value := s.value()
+	object, ok := value.(map[string]any)
+	if !ok && value != nil {
+		s.fail(errors.New("must be an object"))
+	}
+	return object, s.end()
 }
 
 // A Limit bounds one parameter, which must then be present and of the right type. Every bound that is set applies.
@@ -89,12 +97,16 @@ func (l *Limit) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	if err := json.UnmarshalDecode(in, &bounds); err != nil {
 		return err
 	}
+	return l.set(bounds)
+}
+
+func (l *Limit) set(bounds map[string]any) error {
 	*l = Limit{}
 	for name, value := range bounds {
 		var err error
 		switch {
 		case !slices.Contains([]string{"max_length", "one_of", "min", "max"}, name):
-			return fmt.Errorf("unknown limit %q: use max_length, one_of, min or max", name)
+			return fmt.Errorf("unknown limit %.80q: use max_length, one_of, min or max", name)
 		case value == nil:
 		case name == "one_of":
 			if l.OneOf, _ = value.([]any); l.OneOf == nil {
@@ -162,59 +174,4 @@ func exact(value any) *big.Float {
 		return big.NewFloat(v.Float())
 	}
 	return nil
-}
-
-// readValue decodes as into an any, but doesn't round long integers: two account numbers must not become one.
-func readValue(in *jsontext.Decoder) (any, error) {
-	token, err := in.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	switch token.Kind() {
-	case '"':
-		return token.String(), nil
-	case 't', 'f':
-		return token.Bool(), nil
-	case '0':
-		return readNumber(token.String())
-	case '[':
-		list := []any{}
-		for in.PeekKind() != ']' {
-			item, err := readValue(in)
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, item)
-		}
-		_, err = in.ReadToken()
-		return list, err
-	case '{':
-		object := map[string]any{}
-		for in.PeekKind() != '}' {
-			key, err := in.ReadToken()
-			if err != nil {
-				return nil, err
-			}
-			name := key.String()
-			if object[name], err = readValue(in); err != nil {
-				return nil, err
-			}
-		}
-		_, err = in.ReadToken()
-		return object, err
-	}
-	return nil, nil
-}
-
-func readNumber(text string) (any, error) {
-	f, err := strconv.ParseFloat(text, 64)
-	if err != nil {
-		return nil, errors.New("number out of range")
-	}
-	if math.Abs(f) >= 1<<53 {
-		if n, ok := new(big.Int).SetString(text, 10); ok {
-			return n, nil
-		}
-	}
-	return f, nil
 }

@@ -1,0 +1,233 @@
+package lineage
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A scanner reads strict JSON in place: the strings that it returns share the input's memory.
+// An audit spends most of its time here, and a general decoder takes several times as long.
+// After the first error it stands at the end of the input, so every loop ends.
+type scanner struct {
+	text  string
+	at    int
+	depth int
+	err   error
+}
+
+func (s *scanner) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+	s.at = len(s.text)
+}
+
+func (s *scanner) unexpected(want string) {
+	if s.at >= len(s.text) {
+		s.fail(errors.New("the JSON ends early"))
+		return
+	}
+	r, _ := utf8.DecodeRuneInString(s.text[s.at:])
+	s.fail(fmt.Errorf("invalid JSON: %q at byte %d, where %s should be", r, s.at+1, want))
+}
+
+// peek returns the next byte that isn't white space, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.text); s.at++ {
+		if c := s.text[s.at]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *scanner) end() error {
+	if s.peek(); s.at < len(s.text) {
+		s.unexpected("the end")
+	}
+	return s.err
+}
+
+// open steps into the list or object at hand, and reports whether it has an item.
+func (s *scanner) open(closer byte) bool {
+	s.at++
+	if s.depth++; s.depth > MaxDepth {
+		s.fail(fmt.Errorf("nested more than %d deep", MaxDepth))
+		return false
+	}
+	if s.peek() == closer {
+		s.at++
+		s.depth--
+		return false
+	}
+	return true
+}
+
+// more reports whether another item follows the one just read.
+func (s *scanner) more(closer byte) bool {
+	switch s.peek() {
+	case ',':
+		s.at++
+		return true
+	case closer:
+		s.at++
+		s.depth--
+	default:
+		s.unexpected("',' or '" + string(closer) + "'")
+	}
+	return false
+}
+
+func (s *scanner) key() string {
+	if s.peek() != '"' {
+		s.unexpected("a key in double quotes")
+		return ""
+	}
+	key := s.string()
+	if s.peek() != ':' {
+		s.unexpected("':'")
+		return ""
+	}
+	s.at++
+	return key
+}
+
+// string reads the string at hand. One with escapes or other than ASCII is left to the JSON library.
+func (s *scanner) string() string {
+	text, start := s.text, s.at
+	i := start + 1
+	for i < len(text) && text[i]-' ' < utf8.RuneSelf-' ' && text[i] != '"' && text[i] != '\\' {
+		i++
+	}
+	if i < len(text) && text[i] == '"' {
+		s.at = i + 1
+		return text[start+1 : i]
+	}
+	for ; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	if s.at = i + 1; i >= len(text) {
+		s.unexpected("")
+		return ""
+	}
+	value, err := jsontext.AppendUnquote(make([]byte, 0, i-start), text[start:i+1])
+	if err != nil {
+		s.fail(fmt.Errorf("invalid JSON: the string at byte %d has a control character, a bad escape or bytes that aren't UTF-8", start+1))
+	}
+	return string(value)
+}
+
+// literal reads a number, true, false or null.
+func (s *scanner) literal() string {
+	rest := s.text[s.at:]
+	n := strings.IndexAny(rest, ",]} \t\r\n")
+	if n < 0 {
+		n = len(rest)
+	}
+	word := rest[:n]
+	if word != "null" && word != "true" && word != "false" && !isNumber(word) {
+		s.unexpected("a value")
+		return "null"
+	}
+	s.at += n
+	return word
+}
+
+func isNumber(word string) bool {
+	digits := func() bool {
+		before := len(word)
+		for word != "" && word[0]-'0' < 10 {
+			word = word[1:]
+		}
+		return len(word) < before
+	}
+	skip := func(a, b byte) bool {
+		found := word != "" && (word[0] == a || word[0] == b)
+		if found {
+			word = word[1:]
+		}
+		return found
+	}
+	skip('-', '-')
+	if !skip('0', '0') && !digits() || skip('.', '.') && !digits() {
+		return false
+	}
+	if skip('e', 'E') {
+		if skip('+', '-'); !digits() {
+			return false
+		}
+	}
+	return word == ""
+}
+
+// raw checks the next value's syntax and returns its text.
+func (s *scanner) raw() string {
+	c := s.peek()
+	start := s.at
+	switch c {
+	case '"':
+		s.string()
+	case '[':
+		for ok := s.open(']'); ok; ok = s.more(']') {
+			s.raw()
+		}
+	case '{':
+		for ok := s.open('}'); ok; ok = s.more('}') {
+			s.key()
+			s.raw()
+		}
+	default:
+		s.literal()
+	}
+	return s.text[start:s.at]
+}
+
+// value decodes the next value. It doesn't round long integers: two account numbers must not become one.
+func (s *scanner) value() any {
+	switch s.peek() {
+	case '"':
+		return s.string()
+	case '[':
+		list := []any{}
+		for ok := s.open(']'); ok; ok = s.more(']') {
+			list = append(list, s.value())
+		}
+		return list
+	case '{':
+		object := map[string]any{}
+		for ok := s.open('}'); ok; ok = s.more('}') {
+			key, before := s.key(), len(object)
+			if object[key] = s.value(); len(object) == before {
+				s.fail(twice(key))
+			}
+		}
+		return object
+	}
+	word := s.literal()
+	switch word {
+	case "null":
+		return nil
+	case "true", "false":
+		return word == "true"
+	}
+	f, err := strconv.ParseFloat(word, 64)
+	if err != nil {
+		s.fail(errors.New("a number is out of range"))
+	} else if math.Abs(f) >= 1<<53 {
+		if n, ok := new(big.Int).SetString(word, 10); ok {
+			return n
+		}
+	}
+	return f
+}
+
+func twice(key string) error { return fmt.Errorf("the key %.80q appears twice", key) }

@@ -1,0 +1,189 @@
+package lineage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"pgregory.net/rapid"
+)
+
+func decode[T any](t *testing.T, text string) (v T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &v); err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func TestResources(t *testing.T) {
+	for _, c := range []struct {
+		pattern, id string
+		want        bool
+	}{
+		{"R-210", "R-210", true}, {"R-21", "R-210", false}, {"R-210", "R-2100", false}, {"R-210", "r-210", false},
+		{"R-21*", "R-210", false}, {"data/*", "data/x", true}, {"data/*", "data/x/y", true}, {"data/*", "data", false},
+		{"data/*", "data/", false}, {"data/*", "database/x", false}, {"data/*", "data/../x", false}, {"data/*", "data/./x", false},
+		{"data/*", "data//x", false}, {"*", "a/b", true}, {"*", "", false}, {"*", "..", false}, {"a/../b", "a/../b", false},
+		{"a/*/c", "a/b/c", false}, {"/*", "/a", false},
+	} {
+		scope := Scope{{Actions: []string{"read"}, Resources: []string{c.pattern}}}
+		if got := scope.Allows("read", c.id, nil); got != c.want || scope.Allows("*", c.id, nil) {
+			t.Errorf("%q against %q: %v", c.id, c.pattern, got)
+		}
+	}
+	for _, empty := range []Scope{nil, {}, {{Actions: []string{"read"}}}, {{Resources: []string{"*"}}}} {
+		if empty.Allows("read", "x", nil) || !empty.Within(nil) {
+			t.Errorf("%#v must allow nothing", empty)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	for _, c := range []struct {
+		limit, params string
+		want          bool
+	}{
+		{`{"max_length":2}`, `{"p":"äö"}`, true}, {`{"max_length":2}`, `{"p":"abc"}`, false}, {`{"max_length":0}`, `{"p":""}`, true},
+		{`{"max_length":2}`, `{"p":1}`, false}, {`{"max_length":2}`, `{}`, false}, {`{}`, `{"p":null}`, false},
+		{`{"min":1,"max":5}`, `{"p":5}`, true}, {`{"max":5}`, `{"p":5.1}`, false}, {`{"min":0}`, `{"p":-1}`, false},
+		{`{"max":5}`, `{"p":"1"}`, false}, {`{"max":5}`, `{"p":true}`, false}, {`{"one_of":[]}`, `{"p":1}`, false},
+		{`{"one_of":[1,"a"]}`, `{"p":1.0}`, true}, {`{"one_of":[1]}`, `{"p":"1"}`, false}, {`{"one_of":[1]}`, `{"p":true}`, false},
+		{`{"one_of":[[1],{"a":2}]}`, `{"p":{"a":2}}`, true}, {`{"one_of":[[1]]}`, `{"p":"a"}`, false},
+		{`{"one_of":[1234567890123456789]}`, `{"p":1234567890123456789}`, true},
+		{`{"one_of":[1234567890123456789]}`, `{"p":1234567890123456788}`, false},
+		{`{"max":9007199254740992}`, `{"p":9007199254740993}`, false},
+	} {
+		scope := decode[Scope](t, `[{"actions":["a"],"resources":["r"],"limits":{"p":`+c.limit+`}}]`)
+		if got := scope.Allows("a", "r", decode[Params](t, c.params)); got != c.want {
+			t.Errorf("%s under %s: %v", c.params, c.limit, got)
+		}
+	}
+	if limit := (Limit{Max: new(5.0)}); !limit.Admits(5) || limit.Admits(uint8(6)) {
+		t.Error("Go's integers must count as numbers")
+	}
+}
+
+func TestWithin(t *testing.T) {
+	parent := decode[Scope](t, `[{"actions":["comment"],"resources":["R-1","p/*"],"limits":{"text":{"max_length":9}}},
+		{"actions":["label"],"resources":["R-2"]}]`)
+	for child, want := range map[string]bool{
+		`"actions":["comment"],"resources":["p/7/*","R-1"],"limits":{"text":{"max_length":9}}`:       true,
+		`"actions":["label"],"resources":["R-2"],"limits":{"n":{"max":1}}`:                           true,
+		`"actions":["comment"],"resources":["R-1"]`:                                                  false,
+		`"actions":["comment"],"resources":["R-1"],"limits":{"text":{"one_of":["a"]}}`:               false,
+		`"actions":["comment"],"resources":["R-1"],"limits":{"text":{"max_length":10}}`:              false,
+		`"actions":["comment"],"resources":["*"],"limits":{"text":{"max_length":9}}`:                 false,
+		`"actions":["comment"],"resources":["p/../x"],"limits":{"text":{"max_length":9}}`:            false,
+		`"actions":["comment","label"],"resources":["R-1","R-2"],"limits":{"text":{"max_length":9}}`: false,
+	} {
+		if got := decode[Scope](t, "[{"+child+"}]").Within(parent); got != want {
+			t.Errorf("%s: %v", child, got)
+		}
+	}
+}
+
+var patterns = []string{"*", "a", "a/*", "a/b", "a/b/*", "a/b/c", "ab/*", "ab/c", "a/../b", "a/*/*"}
+
+func scopes(grants int) *rapid.Generator[Scope] {
+	number := rapid.Ptr(rapid.SampledFrom([]float64{1, 2}), true)
+	limit := rapid.OneOf(
+		rapid.Custom(func(t *rapid.T) Limit { return Limit{MaxLength: rapid.Ptr(rapid.IntRange(1, 2), true).Draw(t, "")} }),
+		rapid.Custom(func(t *rapid.T) Limit { return Limit{Min: number.Draw(t, ""), Max: number.Draw(t, "")} }),
+		rapid.Custom(func(t *rapid.T) Limit {
+			return Limit{OneOf: rapid.SliceOfN(rapid.SampledFrom([]any{"x", 1.0}), 0, 2).Draw(t, "")}
+		}))
+	return rapid.Map(rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Grant {
+		return Grant{
+			rapid.SliceOfN(rapid.SampledFrom([]string{"read", "write"}), 1, 2).Draw(t, ""),
+			rapid.SliceOfN(rapid.SampledFrom(patterns), 1, 2).Draw(t, ""),
+			rapid.MapOfN(rapid.Just("p"), limit, 0, 1).Draw(t, ""),
+		}
+	}), 1, grants), func(g []Grant) Scope { return g })
+}
+
+// pool gives the same scopes on every run, and which of them lie within which.
+func pool() (all []Scope, within [][]bool) {
+	for seed := range 300 {
+		all = append(all, scopes(1+seed%3).Example(seed))
+	}
+	for _, child := range all {
+		row := make([]bool, len(all))
+		for j, parent := range all {
+			row[j] = child.Within(parent)
+		}
+		within = append(within, row)
+	}
+	return all, within
+}
+
+func TestWithinIsReflexiveAndTransitive(t *testing.T) {
+	all, within := pool()
+	chains := 0
+	for a := range all {
+		if !within[a][a] {
+			t.Fatalf("%v isn't within itself", all[a])
+		}
+		for b := range all {
+			for c := 0; within[a][b] && c < len(all); c++ {
+				if within[b][c] && !within[a][c] {
+					t.Fatalf("%v ⊆ %v ⊆ %v", all[a], all[b], all[c])
+				} else if within[b][c] && !within[b][a] && !within[c][b] {
+					chains++
+				}
+			}
+		}
+	}
+	if chains < 10000 {
+		t.Fatalf("only %d strict chains were tried", chains)
+	}
+}
+
+func TestChildNeverAllowsWhatItsParentDenies(t *testing.T) {
+	all, within := pool()
+	for _, id := range append(patterns, "b", "a/c", "a/b/c/d", "a/*/x") {
+		for _, value := range []any{nil, "x", "xx", "xxx", 0.0, 1.0, 2.0, 3.0} {
+			var allows []bool
+			for _, s := range all {
+				allows = append(allows, s.Allows("read", id, Params{"p": value}))
+			}
+			for child := range all {
+				for parent := range all {
+					if within[child][parent] && allows[child] && !allows[parent] {
+						t.Fatalf("%v allows %s %v, and its parent %v doesn't", all[child], id, value, all[parent])
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestLongScopesGiveTheSameAnswers(t *testing.T) {
+	padding := Grant{Actions: []string{"read"}}
+	for i := range 70 {
+		padding.Resources = append(padding.Resources, fmt.Sprint("other/", i))
+	}
+	all, within := pool()
+	for p, parent := range all[:40] {
+		long := append(slices.Clone(parent), padding)
+		for c, child := range all {
+			if child.Within(long) != within[c][p] {
+				t.Fatalf("%v within %v", child, parent)
+			}
+		}
+	}
+}
+
+func TestHotPathDoesNotAllocate(t *testing.T) {
+	scope := decode[Scope](t, `[{"actions":["a"],"resources":["p/*"],"limits":{"text":{"max_length":9},"n":{"max":3}}}]`)
+	params := Params{"text": strings.Repeat("ä", 9), "n": 2.0}
+	if n := testing.AllocsPerRun(10, func() {
+		if !scope.Allows("a", "p/1", params) || !scope.Within(scope) {
+			t.Fatal("denied")
+		}
+	}); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
