@@ -73,7 +73,7 @@ func (b *namespaceBox) Start(cmd Command) (Process, error) {
 	exit := make(chan int, 1)
 	go func() {
 		defer r.Close()
-		code := -int32(unix.SIGKILL) // if the supervisor dies, the kernel kills the command
+		code := int32(Killed) // if the supervisor dies, the kernel kills the command
 		_ = binary.Read(r, binary.NativeEndian, &code)
 		exit <- int(code)
 	}()

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 )
 
 // LookPath finds a program as a shell in dir with this PATH would.
@@ -37,6 +38,7 @@ func join(dir, path string) string {
 // terminal behind the writers.
 type Streams struct {
 	copying sync.WaitGroup
+	pipes   []*os.File
 	mu      sync.Mutex
 	err     error
 }
@@ -73,6 +75,7 @@ func (s *Streams) pipeTo(dst io.Writer) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.pipes = append(s.pipes, r)
 	s.copying.Go(func() {
 		defer r.Close()
 		buf := copyBuffers.Get().(*[64 << 10]byte)
@@ -90,6 +93,13 @@ func (s *Streams) pipeTo(dst io.Writer) (*os.File, error) {
 func (s *Streams) Wait() error {
 	s.copying.Wait()
 	return s.err
+}
+
+// Abandon makes Wait return soon, although a process still holds a pipe.
+func (s *Streams) Abandon() {
+	for _, r := range s.pipes {
+		_ = r.SetReadDeadline(time.Now().Add(time.Second))
+	}
 }
 
 // Output runs one of the harness's own commands in the box, and returns what it printed.

@@ -2,11 +2,13 @@ package sandbox
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/qualify/qualify/internal/manifest"
 )
@@ -44,7 +46,7 @@ type mount struct {
 
 func upperName(i int) string { return "upper" + strconv.Itoa(i) }
 
-func newLayout(spec Spec, private []string) *layout {
+func newLayout(spec Spec, private []string, exposures *exposures) *layout {
 	l := &layout{Network: spec.Network, Private: private, Links: map[string]string{}}
 	var wanted []mount
 	if spec.Output != "" {
@@ -68,7 +70,9 @@ func newLayout(spec Spec, private []string) *layout {
 		}
 	}
 	for _, path := range spec.Expose {
-		wanted = l.expose(wanted, path)
+		found := exposures.find(path, private)
+		wanted = append(wanted, found.Mounts...)
+		maps.Copy(l.Links, found.Links)
 	}
 	slices.SortStableFunc(wanted, func(a, b mount) int {
 		return cmp.Or(cmp.Compare(len(a.Path), len(b.Path)), cmp.Compare(a.Kind, b.Kind))
@@ -108,9 +112,22 @@ func (l *layout) hidden() map[string]bool {
 	return paths
 }
 
+// exposures remembers what each path needs, as most checks name the same ones.
+type exposures struct{ byPath sync.Map }
+
+func (x *exposures) find(path string, private []string) *layout {
+	if l, ok := x.byPath.Load(path); ok {
+		return l.(*layout)
+	}
+	l := &layout{Private: private, Links: map[string]string{}}
+	l.expose(path)
+	x.byPath.Store(path, l)
+	return l
+}
+
 // expose adds a path that a private folder would hide. A program in a "bin" folder needs the rest of its
 // installation, such as a virtual environment's libraries, and so does each link on the way to it.
-func (l *layout) expose(wanted []mount, path string) []mount {
+func (l *layout) expose(path string) {
 	for range maxLinks {
 		for _, p := range []string{path, installation(path), installation(filepath.Dir(path))} {
 			if p == "" {
@@ -118,16 +135,15 @@ func (l *layout) expose(wanted []mount, path string) []mount {
 			}
 			p, info := l.resolve(p)
 			if info != nil && (info.IsDir() || info.Mode().IsRegular()) && l.isPrivate(p) && !slices.Contains(l.Private, p) {
-				wanted = append(wanted, mount{Kind: exposed, Path: p, File: !info.IsDir()})
+				l.Mounts = append(l.Mounts, mount{Kind: exposed, Path: p, File: !info.IsDir()})
 			}
 		}
 		target, err := os.Readlink(path)
 		if err != nil {
-			break
+			return
 		}
 		path = join(filepath.Dir(path), target)
 	}
-	return wanted
 }
 
 func installation(dir string) string {

@@ -18,6 +18,7 @@ import (
 type namespaces struct {
 	abi        int
 	supervisor *exec.Cmd
+	exposures  exposures
 
 	mu      sync.Mutex
 	control *wire
@@ -101,7 +102,7 @@ func (n *namespaces) Open(spec Spec) (Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := newLayout(spec, n.privateFolders())
+	l := newLayout(spec, n.privateFolders(), &n.exposures)
 	r, fds, err := call(lane, request{Open: l})
 	if err != nil {
 		lane.conn.Close()

@@ -67,7 +67,7 @@ func (s *Sandbox) Probe(ctx context.Context, mode manifest.Network) (Control, er
 func (s *Sandbox) observe(ctx context.Context, mode manifest.Network, o *Observed) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	socket := string(mode)+".sock"
+	socket := string(mode) + ".sock"
 	tcp, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("the positive control needs the host's loopback: %w", err)

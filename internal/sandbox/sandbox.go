@@ -8,6 +8,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"syscall"
 
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/verdict"
@@ -121,10 +122,24 @@ type Command struct {
 // A Process delivers a command's exit code, or the negated number of the signal that ended it.
 type Process <-chan int
 
+// Killed is the code of a command that was stopped.
+const Killed = -int(syscall.SIGKILL)
+
 // ExecError is the operating system's refusal to execute a program.
 type ExecError struct{ Cause string }
 
 func (e *ExecError) Error() string { return e.Cause }
+
+// Explain is Error for a program that is known to exist.
+func (e *ExecError) Explain() string {
+	switch e.Cause {
+	case syscall.ENOENT.Error():
+		return `the interpreter that it names is missing (check its "#!" line, also for CRLF)`
+	case syscall.ENOEXEC.Error():
+		return `it is neither a program for this machine nor a script with a "#!" line`
+	}
+	return e.Cause
+}
 
 // Cleanup says whether every process of a box is gone.
 type Cleanup struct {

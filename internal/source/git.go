@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"crypto"
 	"errors"
@@ -55,6 +54,7 @@ func splitNUL(s string) []string {
 // A repo is a source's repository, or one of its submodules, seen from dir.
 type repo struct {
 	dir, top, gitDir string
+	folders          []string // top, and git's own
 	head             string
 	hash             crypto.Hash
 	prefix           string // of dir below the source's root: empty, or ending in a slash
@@ -84,23 +84,24 @@ func openRepo(dir string) (*repo, error) {
 		return refuse("is not in a git work tree", `point "root" at a checkout`)
 	}
 	r := &repo{dir: dir, top: filepath.Join(dir, f[3]), gitDir: f[4], head: f[2], hash: crypto.SHA1}
+	r.folders = append([]string{r.top}, gitDirs(r.gitDir)...)
 	if f[1] == "sha256" {
 		r.hash = crypto.SHA256
 	}
 	return r, nil
 }
 
-// folders are all that git needs of the repository, which for a linked work tree is in three places.
-func (r *repo) folders() []string {
-	dirs := []string{r.top, r.gitDir}
-	if common, err := os.ReadFile(filepath.Join(r.gitDir, "commondir")); err == nil {
-		path := string(bytes.TrimSuffix(common, []byte("\n")))
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(r.gitDir, path)
-		}
-		dirs = append(dirs, path)
+// gitDirs adds the folder that a linked work tree shares with the main one.
+func gitDirs(gitDir string) []string {
+	common, err := os.ReadFile(filepath.Join(gitDir, "commondir"))
+	if err != nil {
+		return []string{gitDir}
 	}
-	return dirs
+	path := strings.TrimSuffix(string(common), "\n")
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(gitDir, path)
+	}
+	return []string{gitDir, path}
 }
 
 // A confinedGit runs git commands that may start filters, which are programs, and so are kept off the network.
@@ -118,8 +119,8 @@ func (r *repo) confine(ctx context.Context, sb *sandbox.Sandbox) (*confinedGit, 
 		return nil, err
 	}
 	spec := sandbox.Spec{Network: manifest.DenyAll,
-		Expose: slices.Concat(r.folders(), filepath.SplitList(os.Getenv("PATH")), []string{os.Getenv("HOME"), os.Getenv("XDG_CONFIG_HOME")})}
-	for _, dir := range r.folders()[1:] {
+		Expose: slices.Concat(r.folders, filepath.SplitList(os.Getenv("PATH")), []string{os.Getenv("HOME"), os.Getenv("XDG_CONFIG_HOME")})}
+	for _, dir := range r.folders[1:] {
 		spec.Overlays = append(spec.Overlays, sandbox.Overlay{Path: dir}) // filters keep their own files there
 	}
 	box, err := sb.Open(spec)

@@ -20,6 +20,7 @@ type Input struct {
 
 	real   []string // the files' real paths, without the first slash
 	stamps []digest.Stamp
+	links  []string // those that were followed inside it
 }
 
 // HashInput reads an input. It follows links, as model caches and data folders are often made of them.
@@ -68,6 +69,7 @@ func (in *Input) list(name, real string, parents []string) error {
 			continue
 		}
 		if entry.Type()&fs.ModeSymlink != 0 {
+			in.links = append(in.links, path)
 			if path, err = filepath.EvalSymlinks(path); err != nil {
 				return fmt.Errorf("%s is a broken link", name)
 			}

@@ -88,6 +88,14 @@ func (s *Set) Bind(paths []string) {
 	}
 }
 
+// InputLinks lists the links inside these inputs, whose targets a check must be able to read too.
+func (s *Set) InputLinks(paths []string) (links []string) {
+	for _, path := range paths {
+		links = append(links, s.Inputs[path].links...)
+	}
+	return links
+}
+
 // Changes hashes everything again, and lists what was changed since, even if it was put back.
 func (s *Set) Changes() (lines []string) {
 	for _, p := range s.Pins {
@@ -185,4 +193,4 @@ func (p *Pin) Overlay() sandbox.Overlay {
 }
 
 // GitFolders are the folders that git needs in order to work in the source.
-func (p *Pin) GitFolders() []string { return p.repos[0].folders() }
+func (p *Pin) GitFolders() []string { return p.repos[0].folders }
