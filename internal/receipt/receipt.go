@@ -1,0 +1,166 @@
+// Package receipt is the format of what a run leaves behind, and seals, verifies, signs, compares and merges it.
+package receipt
+
+import (
+	"time"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/evidence"
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/source"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// A Receipt is the record of one run. Its files are named relative to the folder that holds it.
+type Receipt struct {
+	Schema string `json:"schema"`
+	// Status is Verdict in the schema's words: the AGILAB schema has "incomplete" for all but a pass.
+	Status  string         `json:"status"`
+	Verdict verdict.Status `json:"verdict"`
+	Scope   string         `json:"scope"`
+	// Limits say what this receipt doesn't show.
+	Limits          []string  `json:"limits"`
+	CheckedAt       time.Time `json:"checked_at_utc"`
+	DurationSeconds float64   `json:"duration_seconds"`
+
+	ManifestPath   digest.Name `json:"manifest_path"` // where it was read; ManifestCopy has its bytes
+	ManifestSHA256 string      `json:"manifest_sha256"`
+	ManifestCopy   digest.File `json:"manifest_copy"`
+	Journal        digest.File `json:"journal"`
+	HarnessSHA256  string      `json:"harness_sha256"`
+	HarnessVersion string      `json:"harness_version"`
+	Platform       string      `json:"platform"`
+
+	// Only and Shard are set if the run was told to leave checks out.
+	Only  []string `json:"only,omitzero"`
+	Shard Shard    `json:"shard,omitzero"`
+	Origins
+
+	SourceIntegrity   Integrity `json:"source_integrity"`
+	ManifestIntegrity Integrity `json:"manifest_integrity"`
+	HarnessIntegrity  Integrity `json:"harness_integrity"`
+	EvidenceIntegrity Integrity `json:"evidence_integrity"`
+
+	Apps            map[string]App    `json:"apps"`
+	Checks          []Check           `json:"checks"`
+	NetworkControls []sandbox.Control `json:"network_controls"`
+	SourceSnapshots []source.Snapshot `json:"source_snapshots"`
+}
+
+// A Shard is part Index, counted from 1, of Count.
+type Shard struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
+
+// Integrity says whether something was the same after the last check as before the first.
+type Integrity struct {
+	Status verdict.Status `json:"status"`
+	Reason string         `json:"reason,omitzero"`
+}
+
+// An App is the roll-up of the checks that name it.
+type App struct {
+	Layers map[string]verdict.Status `json:"layers"`
+	// Qualified says that every check of the app passed.
+	Qualified bool `json:"qualified_requested_checks"`
+}
+
+// A Check is what the manifest asked for, what was observed, and the verdict that follows from both.
+type Check struct {
+	ID    string `json:"id"`
+	App   string `json:"app"`
+	Layer string `json:"layer"`
+	Scope string `json:"scope"`
+
+	Status verdict.Status `json:"status"`
+	Reason verdict.Reason `json:"reason,omitzero"`
+	Detail string         `json:"detail,omitzero"` // the cause, in words
+	Hint   string         `json:"hint,omitzero"`   // the next step
+
+	// Argv and Env are as typed, and PassEnv holds only names.
+	Argv         []string          `json:"argv"`
+	Env          map[string]string `json:"env,omitzero"`
+	PassEnv      []string          `json:"pass_env,omitzero"`
+	Cwd          digest.Name       `json:"cwd"`
+	Network      manifest.Network  `json:"network"`
+	Needs        []string          `json:"needs,omitzero"`
+	ExitCodeOnly bool              `json:"exit_code_only,omitzero"`
+
+	// ExitCode is null if no command ran, and the negated signal if one ended it.
+	ExitCode        *int             `json:"exit_code"`
+	TimedOut        bool             `json:"timed_out"`
+	StartedAt       time.Time        `json:"started_at_utc,omitzero"`
+	DurationSeconds float64          `json:"duration_seconds"`
+	ProcessCleanup  *sandbox.Cleanup `json:"process_cleanup,omitzero"`
+	// Modified are the pinned files and inputs that the check left changed in its overlay.
+	Modified []digest.Name `json:"modified_sources,omitzero"`
+
+	Stdout       *Log          `json:"stdout,omitzero"`
+	Stderr       *Log          `json:"stderr,omitzero"`
+	JUnit        *JUnit        `json:"junit,omitzero"`
+	JSONEvidence *digest.File  `json:"json_evidence,omitzero"`
+	Artifacts    []digest.File `json:"artifacts"`
+	// Stale is declared evidence that was there before the check started.
+	Stale         []digest.Name `json:"stale_evidence,omitzero"`
+	EvidenceError string        `json:"evidence_error,omitzero"`
+
+	// Inputs lie outside the receipt's folder: relative to the manifest's, or absolute.
+	Inputs  []digest.File `json:"inputs"`
+	Parity  *Parity       `json:"parity,omitzero"`
+	Lineage *Lineage      `json:"lineage,omitzero"`
+	Loads
+	Reuse
+}
+
+// A Log is a command's output. OmittedBytes were cut from its middle.
+type Log struct {
+	digest.File
+	OmittedBytes int64 `json:"omitted_bytes,omitzero"`
+}
+
+// JUnit is a test report and what it says. For go_test_json, the file is the check's standard output.
+type JUnit struct {
+	evidence.Tests
+	digest.File
+}
+
+// Parity is the files that were compared, and where they differ.
+type Parity struct {
+	Files       []digest.File         `json:"files"`
+	Differences []evidence.Difference `json:"differences,omitzero"`
+}
+
+// Files lists every file in the folder that the receipt holds a hash of. One may come up twice.
+func (r *Receipt) Files() []digest.File {
+	files := []digest.File{r.ManifestCopy, r.Journal}
+	for i := range r.Checks {
+		files = append(files, r.Checks[i].Files()...)
+	}
+	return files
+}
+
+// Files lists the check's logs and evidence.
+func (c *Check) Files() (files []digest.File) {
+	for _, log := range []*Log{c.Stdout, c.Stderr} {
+		if log != nil {
+			files = append(files, log.File)
+		}
+	}
+	if c.JUnit != nil {
+		files = append(files, c.JUnit.File)
+	}
+	if c.JSONEvidence != nil {
+		files = append(files, *c.JSONEvidence)
+	}
+	if c.Parity != nil {
+		files = append(files, c.Parity.Files...)
+	}
+	if c.Lineage != nil {
+		for _, run := range c.Lineage.Runs {
+			files = append(files, run.File)
+		}
+	}
+	return append(files, c.Artifacts...)
+}
