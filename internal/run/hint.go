@@ -1,0 +1,85 @@
+package run
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// nextSteps are by reason. ID stands for the check's.
+var nextSteps = map[verdict.Reason]string{
+	verdict.DependencyNotPassed:       `get the checks under "needs" to pass first`,
+	verdict.UnmetRequirement:          `run it on a machine that has this; "qualify doctor" lists all that is missing here`,
+	verdict.MissingInput:              `put it in place before the run, or correct "inputs" or "cwd"; nothing is downloaded or made up`,
+	verdict.MissingExecutable:         `install it before the run, or correct "argv" or the PATH in "env"`,
+	verdict.Interrupted:               `run again; with --rerun and this receipt's folder, the passes carry over`,
+	verdict.CleanupFailed:             `make the check wait for the processes that it starts`,
+	verdict.SourceModified:            `make it write below {output} or to an untracked file, or commit what it generates; your files are unchanged`,
+	verdict.SourceShadowed:            `uninstall that copy, install the project as editable, or put the pinned folder first with PYTHONPATH in "env"`,
+	verdict.UnpinnedCodeLoaded:        `commit or remove that code, or name it under "inputs" or the source's "exclude"`,
+	verdict.LineageViolation:          `mend the hop or guard that the failed finding names; the folder ID_lineage has each run's record`,
+	verdict.ParityMismatch:            `rebuild the side that is out of date; if rounding explains the difference, set "tolerance"`,
+	verdict.LineageInconclusive:       `make the adapter report what the inconclusive finding names; the folder ID_lineage has each run's record`,
+	verdict.MissingPreinstalledModule: `install it in the check's environment before the run, or name its folder in "env" (PYTHONPATH, NODE_PATH)`,
+	verdict.TimedOut:                  `raise "timeout" (at most 1800), or see where it hangs with "qualify try ID"`,
+	verdict.ReportedTestFailures:      `"qualify try ID" runs it again on your working tree`,
+	verdict.NonzeroExit:               `"qualify try ID" runs it again on your working tree`,
+	verdict.MissingOrInvalidEvidence:  `the check itself must write each declared file below {output}, and JSON evidence needs "status": "passed"`,
+	verdict.NoPassingExecutedTests:    `select tests that run here: a skipped test is no evidence`,
+	verdict.TooFewTests:               `find out which tests are skipped or no longer collected, or lower "min_tests"`,
+	verdict.LoadNotObserved:           `make sure that the check loads what "loads" names, and that Python runs without -I, -E or -S`,
+	verdict.NoEvidence:                `declare "junit", "json_evidence" or "artifacts", or say "exit_code_only: true"`,
+}
+
+// A symptom is what programs print when they run into the sandbox, in lower case.
+type symptom struct {
+	signs  []string
+	modes  []manifest.Network // empty for all
+	remedy string
+}
+
+var symptoms = []symptom{
+	{[]string{"goproxy=off", "enotcached", "--offline", "offline mode", "network connectivity is disabled", "localentrynotfounderror",
+		"no default toolchain", "could not choose a version of", "failed to initialize build cache", "failed to download", "failed to get `"}, nil,
+		`HOME is empty and nothing is downloaded: fill the tool's cache before the run, point to it in "env", and list it under "scratch"`},
+	{[]string{"read-only file system", "erofs:"}, nil,
+		`the host is read-only: write below {output}, or list the folder under "scratch", where writes are thrown away`},
+	{[]string{"network is unreachable", "enetunreach", "name resolution", "could not resolve host", "eai_again", " enotfound",
+		"no such host", "nodename nor servname", "unknownhostexception"}, nil,
+		`no "network" mode leads off this machine: fetch what it needs before the run, and name that under "inputs"`},
+	{[]string{"connection refused", "econnrefused"}, nil,
+		`the host's servers can't be reached: start the server inside the check, with "network: loopback"`},
+	{[]string{"operation not permitted", "eperm:", " eperm "}, []manifest.Network{manifest.DenyAll},
+		`deny_all refuses every IP socket: if the check talks to a server of its own, set "network: loopback"`},
+	{[]string{"rtnetlink answers: operation not permitted", "cache initialization failed"}, []manifest.Network{manifest.Loopback},
+		`to build links, routes and filters, set "network: lab"`},
+}
+
+// hint is the next step for a check that didn't pass.
+func hint(spec *manifest.Check, c *receipt.Check, dir string) string {
+	step := strings.ReplaceAll(nextSteps[c.Reason], "ID", c.ID)
+	if c.Reason == verdict.NoEvidence && spec.Layer == "science" {
+		step, _, _ = strings.Cut(step, ", or say")
+	}
+	if !slices.Contains([]verdict.Reason{verdict.TimedOut, verdict.ReportedTestFailures, verdict.NonzeroExit, verdict.MissingOrInvalidEvidence}, c.Reason) {
+		return step
+	}
+	said := slices.Concat(logTail(dir, c.Stdout), logTail(dir, c.Stderr))
+	if c.JUnit != nil {
+		for _, failure := range c.JUnit.Failures {
+			said = append(said, failure.Message...)
+		}
+	}
+	said = bytes.ToLower(said)
+	for _, s := range symptoms {
+		if (s.modes == nil || slices.Contains(s.modes, spec.Network)) &&
+			slices.ContainsFunc(s.signs, func(sign string) bool { return bytes.Contains(said, []byte(sign)) }) {
+			return s.remedy
+		}
+	}
+	return step
+}

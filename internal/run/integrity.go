@@ -1,0 +1,77 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+func hashHarness() (digest.Entry, error) {
+	path, err := os.Executable()
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	entry := digest.Files(filepath.Dir(path), []string{filepath.Base(path)})[0]
+	if err = errors.Join(err, entry.Err); err != nil {
+		return entry, &verdict.Refusal{Problem: "qualify can't hash its own program: " + err.Error(), Hint: "make it readable"}
+	}
+	return entry, nil
+}
+
+// checkIntegrity hashes everything again after the last check.
+func (r *runner) checkIntegrity() {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	check := func(result *receipt.Integrity, changes func() []string) {
+		wg.Go(func() {
+			*result = receipt.Integrity{Status: verdict.Passed}
+			if list := changes(); len(list) > 0 {
+				*result = receipt.Integrity{Status: verdict.Failed, Reason: plain.List(list)}
+			}
+		})
+	}
+	check(&r.receipt.SourceIntegrity, func() (list []string) {
+		for _, line := range r.sources.Changes() {
+			kind, rest, _ := strings.Cut(line, " ")
+			list = append(list, kind+" "+strings.TrimLeft(rest, " "))
+		}
+		return list
+	})
+	check(&r.receipt.ManifestIntegrity, func() []string {
+		if sum, err := digest.Path(r.manifest.Path); err != nil || sum.SHA256 != r.receipt.ManifestSHA256 {
+			return []string{r.manifest.Path + " was changed during the run"}
+		}
+		return nil
+	})
+	check(&r.receipt.HarnessIntegrity, func() []string {
+		if entry, err := hashHarness(); err != nil || entry.Sum != r.harness.Sum {
+			return []string{"the qualify program was changed during the run"}
+		}
+		return nil
+	})
+	check(&r.receipt.EvidenceIntegrity, r.evidenceChanges)
+}
+
+func (r *runner) evidenceChanges() (list []string) {
+	files := r.receipt.Files()
+	names := make([]string, len(files))
+	for i, f := range files {
+		names[i] = string(f.Path)
+	}
+	for i, entry := range digest.Files(r.Output, names) {
+		if sum, err := entry.Regular(); err != nil || sum != files[i].Sum {
+			list = append(list, fmt.Sprintf("%s was changed after it was recorded", names[i]))
+		}
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}
