@@ -1,7 +1,37 @@
 package receipt
 
-// Origins names the earlier receipts that this one draws on.
-type Origins struct{}
+import (
+	"time"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// Origins names the earlier receipts that this one draws on, and what was sealed with it.
+type Origins struct {
+	RerunOf    *Earlier  `json:"rerun_of,omitzero"`
+	MergedFrom []Earlier `json:"merged_from,omitzero"`
+
+	// SignedBy is the fingerprint of the signing key, so that a signature can't go missing unnoticed.
+	SignedBy string      `json:"signed_by,omitzero"`
+	Report   digest.File `json:"report"`
+	// Undeclared are the files that checks left in the folder, and that no verdict rests on.
+	Undeclared []digest.File `json:"undeclared_files,omitzero"`
+}
+
+// Earlier identifies another receipt by the hash of its file.
+type Earlier struct {
+	SHA256    string         `json:"sha256"`
+	Verdict   verdict.Status `json:"verdict"`
+	CheckedAt time.Time      `json:"checked_at_utc"`
+	Platform  string         `json:"platform"`
+	Shard     Shard          `json:"shard,omitzero"`
+}
 
 // Reuse is what a later run needs in order to carry a check over.
-type Reuse struct{}
+type Reuse struct {
+	// Conditions is a hash of the check's environment. It has a key, as it covers secrets.
+	Conditions string `json:"conditions_hmac,omitzero"`
+	// CarriedFrom is the hash of the receipt that this pass was taken from.
+	CarriedFrom string `json:"carried_from,omitzero"`
+}

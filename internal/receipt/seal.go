@@ -1,0 +1,154 @@
+package receipt
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// draftFile holds the receipt until all else is written.
+const draftFile = ".qualify-sealing"
+
+// A Page renders report.html.
+type Page func(w io.Writer, r *Receipt, dir string) error
+
+// Encoding returns the options for a receipt and its journal. Text from checks may hold any bytes.
+func Encoding() json.Options {
+	return json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+// Seal completes the folder with the page, the sums, the signature if there is a signer, and last the receipt,
+// whose name and hash it returns. Unless it returns them, it leaves none of these files behind.
+func Seal(dir string, r *Receipt, m *manifest.Manifest, page Page, signer *Signer) (digest.File, error) {
+	root, err := openOwn(dir)
+	if err != nil {
+		return digest.File{}, fmt.Errorf("no receipt could be written: %w", err)
+	}
+	defer root.Close()
+	s := sealing{root: root, r: r, file: digest.File{Path: digest.Name(m.Dialect.ReceiptFile)}}
+	if err = s.takeStock(); err == nil {
+		err = s.write(page, signer)
+	}
+	if err != nil {
+		for _, name := range sealNames() {
+			_ = root.Remove(name)
+		}
+		return digest.File{}, fmt.Errorf("no receipt could be written in %s: %w", dir, err)
+	}
+	return s.file, s.unsigned
+}
+
+type sealing struct {
+	root     *os.Root
+	r        *Receipt
+	file     digest.File
+	sums     []digest.File
+	unsigned error
+}
+
+// takeStock hashes what is in the folder. Evidence that the run has just hashed again isn't read a third time.
+func (s *sealing) takeStock() error {
+	names, removed, err := tidy(s.root)
+	if err != nil {
+		return err
+	}
+	if len(removed) > 0 {
+		s.r.Limits = append(s.r.Limits, removalLimit(removed))
+	}
+	declared := s.r.sums()
+	var unknown []string
+	for _, name := range names {
+		if sum, ok := declared[name]; ok && s.r.EvidenceIntegrity.Status == verdict.Passed {
+			s.sums = append(s.sums, digest.File{Path: digest.Name(name), Sum: sum})
+		} else {
+			unknown = append(unknown, name)
+		}
+	}
+	s.r.Undeclared = nil
+	for i, e := range digest.Files(s.root.Name(), unknown) {
+		sum, err := e.Regular()
+		if err != nil {
+			return fmt.Errorf("%s: %w", unknown[i], err)
+		}
+		f := digest.File{Path: digest.Name(unknown[i]), Sum: sum}
+		s.sums = append(s.sums, f)
+		if _, ok := declared[unknown[i]]; !ok {
+			s.r.Undeclared = append(s.r.Undeclared, f)
+		}
+	}
+	return nil
+}
+
+func (s *sealing) write(page Page, signer *Signer) (err error) {
+	s.r.SignedBy = signer.fingerprint()
+	s.r.Report.Path = manifest.ReportFile
+	s.r.Report.Sum, err = create(s.root, manifest.ReportFile, func(w io.Writer) error { return page(w, s.r, s.root.Name()) })
+	if err != nil {
+		return err
+	}
+	s.file.Sum, err = create(s.root, draftFile, func(w io.Writer) error {
+		return json.MarshalEncode(jsontext.NewEncoder(w, Encoding(), jsontext.WithIndent(" ")), s.r)
+	})
+	if err != nil {
+		return err
+	}
+	sums := formatSums(append(s.sums, s.r.Report, s.file))
+	if _, err := create(s.root, manifest.SumsFile, copyOf(bytes.NewReader(sums))); err != nil {
+		return err
+	}
+	if signer != nil {
+		// An agent that went away shouldn't cost the run: the receipt stays, and verifies once it is signed.
+		if signature, err := signer.sign(sums); err != nil {
+			s.unsigned = fmt.Errorf("the receipt is written but not signed: %w\nhint: ssh-keygen -Y sign -n %s -f %s %s/%s",
+				err, namespace, signer.path, s.root.Name(), manifest.SumsFile)
+		} else if _, err := create(s.root, manifest.SignatureFile, copyOf(bytes.NewReader(signature))); err != nil {
+			return err
+		}
+	}
+	return s.root.Rename(draftFile, string(s.file.Path))
+}
+
+// sums maps the names of Files to their hashes.
+func (r *Receipt) sums() map[string]digest.Sum {
+	files := r.Files()
+	sums := make(map[string]digest.Sum, len(files))
+	for _, f := range slices.Backward(files) {
+		sums[string(f.Path)] = f.Sum
+	}
+	return sums
+}
+
+// create writes a new file. It follows no link, as the name must not exist.
+func create(root *os.Root, name string, fill func(io.Writer) error) (digest.Sum, error) {
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return digest.Sum{}, err
+	}
+	hashed := digest.NewWriter(f)
+	w := bufio.NewWriterSize(hashed, 64<<10)
+	if err = fill(w); err == nil {
+		err = w.Flush()
+	}
+	if err == nil && name == draftFile {
+		err = f.Sync() // or a crash could leave its final name on half of it
+	}
+	return hashed.Sum(), errors.Join(err, f.Close())
+}
+
+func copyOf(r io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	}
+}

@@ -1,0 +1,222 @@
+// Package report renders a receipt as text, Markdown, HTML, JUnit or an in-toto statement. It judges nothing.
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/evidence"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// worstFirst is the order in which checks are shown.
+var worstFirst = []verdict.Status{verdict.Failed, verdict.Blocked, verdict.NotQualified, verdict.Passed}
+
+// byStatus groups the checks. A status that this version doesn't know counts as blocked.
+func byStatus(r *receipt.Receipt) map[verdict.Status][]*receipt.Check {
+	groups := map[verdict.Status][]*receipt.Check{}
+	for i := range r.Checks {
+		status := r.Checks[i].Status
+		if !slices.Contains(worstFirst, status) {
+			status = verdict.Blocked
+		}
+		groups[status] = append(groups[status], &r.Checks[i])
+	}
+	return groups
+}
+
+func words[S ~string](s S) string { return strings.ReplaceAll(string(s), "_", " ") }
+
+// tally is the run in one line: "3 checks passed, 1 failed; 40 tests passed, 2 failed; 1.2s".
+func tally(r *receipt.Receipt) string {
+	var checks []string
+	groups := byStatus(r)
+	for _, status := range worstFirst {
+		label := strings.Replace(string(status), string(verdict.NotQualified), "left out", 1)
+		if n := len(groups[status]); n > 0 && checks == nil {
+			checks = append(checks, plain.Count(n, "check")+" "+label)
+		} else if n > 0 {
+			checks = append(checks, fmt.Sprint(n, " ", label))
+		}
+	}
+	parts := []string{strings.Join(checks, ", ")}
+	if tests := allTests(r); tests.Tests+tests.SuiteErrors > 0 {
+		parts = append(parts, counts(tests))
+	}
+	return strings.Join(append(parts, duration(r.DurationSeconds)), "; ")
+}
+
+func allTests(r *receipt.Receipt) (sum evidence.Tests) {
+	for i := range r.Checks {
+		if j := r.Checks[i].JUnit; j != nil {
+			sum.Tests += j.Tests.Tests
+			sum.Passed += j.Passed
+			sum.Failed += j.Failed
+			sum.Errors += j.Errors
+			sum.Skipped += j.Skipped
+			sum.SuiteErrors += j.SuiteErrors
+		}
+	}
+	return sum
+}
+
+func counts(t evidence.Tests) string {
+	s := plain.Count(t.Passed, "test") + " passed"
+	if t.Failed > 0 {
+		s += fmt.Sprintf(", %d failed", t.Failed)
+	}
+	if t.Errors > 0 {
+		s += ", " + plain.Count(t.Errors, "error")
+	}
+	if t.SuiteErrors > 0 {
+		s += ", " + plain.Count(t.SuiteErrors, "suite error")
+	}
+	if t.Skipped > 0 {
+		s += fmt.Sprintf(", %d skipped", t.Skipped)
+	}
+	return s
+}
+
+// basis says what a check's verdict rests on.
+func basis(c *receipt.Check) string {
+	var parts []string
+	if c.JUnit != nil {
+		parts = append(parts, counts(c.JUnit.Tests))
+	}
+	if c.JSONEvidence != nil {
+		parts = append(parts, "JSON evidence")
+	}
+	if len(c.Artifacts) > 0 {
+		parts = append(parts, plain.Count(len(c.Artifacts), "artifact"))
+	}
+	if c.Parity != nil {
+		parts = append(parts, plain.Count(len(c.Parity.Files), "file")+" compared")
+	}
+	if c.Lineage != nil {
+		parts = append(parts, plain.Count(len(c.Lineage.Runs), "lineage run"))
+	}
+	if c.ExitCodeOnly {
+		parts = append(parts, "exit code only")
+	}
+	if c.CarriedFrom != "" {
+		parts = append(parts, "carried over")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func duration(seconds float64) string {
+	d := time.Duration(seconds * float64(time.Second))
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+// layers lists every layer of every app.
+func layers(r *receipt.Receipt) []string {
+	all := map[string]verdict.Status{}
+	for _, app := range r.Apps {
+		maps.Copy(all, app.Layers)
+	}
+	return slices.Sorted(maps.Keys(all))
+}
+
+// faults are the findings that a check lists below its cause: failing cases, differences and changed files.
+func faults(c *receipt.Check) (lines []string) {
+	if j := c.JUnit; j != nil {
+		for _, f := range j.Failures {
+			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s %s: %s", f.Outcome, caseName(f), firstLine(f.Message)), ": "))
+		}
+		if more := j.Failed + j.Errors + j.SuiteErrors - len(j.Failures); more > 0 {
+			lines = append(lines, fmt.Sprintf("and %d more in %s", more, j.Path))
+		}
+	}
+	if c.Parity != nil {
+		for _, d := range c.Parity.Differences {
+			if line := d.String(); !strings.Contains(c.Detail, line) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return lines
+}
+
+func caseName(c evidence.Case) string {
+	if c.Class == "" || c.Class == c.Name {
+		return c.Name
+	}
+	return c.Class + " › " + c.Name
+}
+
+func firstLine(s string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(s), "\n")
+	return strings.TrimSpace(line)
+}
+
+// An excerpt is the end of a log, made safe for a terminal.
+type excerpt struct {
+	name  string
+	lines []string
+}
+
+// excerpts reads the last lines of the check's logs that aren't empty.
+func excerpts(dir string, c *receipt.Check, lines int) (found []excerpt) {
+	for _, log := range []*receipt.Log{c.Stdout, c.Stderr} {
+		// The output of "go test -json" is the report itself, whose failures are listed already.
+		if log == nil || log.Size == 0 || c.JUnit != nil && c.JUnit.Path == log.Path && len(c.JUnit.Failures) > 0 {
+			continue
+		}
+		if text := tail(dir, log.File, lines); text != nil {
+			found = append(found, excerpt{plain.Line(string(log.Path)), text})
+		}
+	}
+	return found
+}
+
+func tail(dir string, log digest.File, count int) []string {
+	const bytesPerLine = 200
+	f, err := digest.Open(dir, string(log.Path))
+	if err != nil {
+		return nil // verify says what is wrong with the folder
+	}
+	defer f.Close()
+	data := make([]byte, max(0, min(log.Size, int64(count*bytesPerLine))))
+	n, _ := f.ReadAt(data, log.Size-int64(len(data)))
+	data = data[:n]
+	cut := int64(n) < log.Size
+	for skipped := 0; cut && len(data) > 0 && !utf8.RuneStart(data[0]) && skipped < utf8.UTFMax; skipped++ {
+		data = data[1:]
+	}
+	if data = bytes.TrimRight(data, " \t\r\n"); len(data) == 0 {
+		return nil
+	}
+	lines := strings.Split(plain.Block(withoutColour(string(data))), "\n")
+	if cut {
+		lines[0] = "…" + lines[0]
+	}
+	return lines[max(0, len(lines)-count):]
+}
+
+// withoutColour drops the sequences that only set a colour, which would otherwise be spelled out.
+func withoutColour(s string) string {
+	parts := strings.Split(s, "\x1b[")
+	for i := 1; i < len(parts); i++ {
+		if rest, ok := strings.CutPrefix(strings.TrimLeft(parts[i], "0123456789;"), "m"); ok {
+			parts[i] = rest
+		} else {
+			parts[i] = "\x1b[" + parts[i]
+		}
+	}
+	return strings.Join(parts, "")
+}

@@ -1,0 +1,139 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+const (
+	// screenful is the most passes or apps that get a line each.
+	screenful = 20
+	logLines  = 12
+)
+
+// Text writes the summary that ends a run. What matters most comes last, where a terminal leaves it in sight.
+func Text(w io.Writer, r *receipt.Receipt, dir string) error {
+	t := terminal{bufio.NewWriter(w)}
+	groups := byStatus(r)
+	for _, s := range r.SourceSnapshots {
+		t.line("source %s at %.12s (%s)", s.Root, s.Revision, plain.Count(len(s.Files), "file"))
+	}
+	t.passes(groups[verdict.Passed])
+	t.apps(r)
+	if len(r.Limits) > 0 {
+		t.heading("limits of this receipt:")
+		for _, limit := range r.Limits {
+			t.line("  - %s", limit)
+		}
+	}
+	if left := groups[verdict.NotQualified]; len(left) > 0 {
+		t.heading("left out (%s): %s", verdict.NotSelected, plain.List(ids(left)))
+	}
+	for _, c := range slices.Concat(groups[verdict.Blocked], groups[verdict.Failed]) {
+		t.failure(c, dir)
+	}
+	for _, i := range r.Integrities() {
+		if i.Status != verdict.Passed {
+			t.heading("INTEGRITY FAILED: the %s changed during the run, so no check counts", i.Of)
+			t.block("  ", i.Reason)
+			t.line("  hint: %s", integrityHint(i.Of))
+		}
+	}
+	t.heading("%s: %s", r.Verdict, tally(r))
+	t.line("receipt: %s", filepath.Join(dir, r.FileName()))
+	return t.Flush()
+}
+
+func integrityHint(of string) string {
+	if of == "evidence" {
+		return "checks share the output folder; let each write only its own files, and run again"
+	}
+	return "run again, and leave the " + of + " alone until the run ends"
+}
+
+func ids(checks []*receipt.Check) []string {
+	names := make([]string, len(checks))
+	for i, c := range checks {
+		names[i] = c.ID
+	}
+	return names
+}
+
+// A terminal lets no text through that could act on it.
+type terminal struct{ *bufio.Writer }
+
+func (t terminal) line(format string, args ...any) {
+	fmt.Fprintln(t, plain.Line(strings.TrimRight(fmt.Sprintf(format, args...), " ")))
+}
+
+func (t terminal) heading(format string, args ...any) {
+	fmt.Fprintln(t)
+	t.line(format, args...)
+}
+
+func (t terminal) block(indent, text string) {
+	for line := range strings.Lines(text) {
+		t.line("%s%s", indent, strings.TrimRight(line, "\r\n"))
+	}
+}
+
+func (t terminal) passes(checks []*receipt.Check) {
+	width := 0
+	for _, c := range checks {
+		width = max(width, len(c.ID))
+	}
+	if len(checks) > 0 && len(checks) <= screenful {
+		fmt.Fprintln(t)
+	}
+	for _, c := range checks {
+		if len(checks) <= screenful || c.Lineage != nil {
+			t.line("passed  %-*s  %6s  %s", width, c.ID, duration(c.DurationSeconds), basis(c))
+		}
+		if c.Lineage != nil {
+			lineageText(t, c.Lineage)
+		}
+	}
+}
+
+func (t terminal) apps(r *receipt.Receipt) {
+	fmt.Fprintln(t)
+	names := slices.Sorted(maps.Keys(r.Apps))
+	for _, name := range names[:min(len(names), screenful)] {
+		var parts []string
+		app := r.Apps[name]
+		for _, layer := range slices.Sorted(maps.Keys(app.Layers)) {
+			parts = append(parts, layer+" "+string(app.Layers[layer]))
+		}
+		t.line("app %s: %s", name, plain.List(parts))
+	}
+	if len(names) > screenful {
+		t.line("and %d more apps, in report.html", len(names)-screenful)
+	}
+}
+
+func (t terminal) failure(c *receipt.Check, dir string) {
+	t.heading("%s  %s (%s, %s): %s", c.Status, c.ID, c.App, c.Layer, c.Reason)
+	t.block("  ", c.Detail)
+	for _, line := range faults(c) {
+		t.line("    %s", line)
+	}
+	if c.Lineage != nil {
+		lineageText(t, c.Lineage)
+	}
+	for _, e := range excerpts(dir, c, logLines) {
+		t.line("  end of %s:", e.name)
+		for _, line := range e.lines {
+			t.line("    | %s", line)
+		}
+	}
+	t.block("  hint: ", strings.ReplaceAll(c.Hint, "\nhint: ", "\n"))
+}
