@@ -111,15 +111,16 @@ func (j *judgement) require(name string, present bool) {
 	}
 }
 
-// read reports whether the file is valid evidence.
+// read reports whether the file is valid evidence. parse's error is a predicate, such as "is cut short".
 func (j *judgement) read(name digest.Name, parse func(io.Reader) error) bool {
 	f, err := digest.Open(j.dir, string(name))
-	if err == nil {
-		defer f.Close()
-		err = parse(f)
-	}
 	if err != nil {
-		noteEvidenceError(j.check, fmt.Errorf("%s: %w", name, err))
+		noteEvidenceError(j.check, fmt.Errorf("%s can't be read: %w", name, err))
+		return false
+	}
+	defer f.Close()
+	if err = parse(f); err != nil {
+		noteEvidenceError(j.check, fmt.Errorf("%s %w", name, err))
 	}
 	return err == nil
 }
@@ -166,8 +167,10 @@ func (j *judgement) missingModules() {
 	case c.JUnit != nil && c.JUnit.Failing():
 		modules = c.JUnit.MissingModules
 	case c.ExitCode != nil && *c.ExitCode > 0:
-		if name, ok := evidence.MissingModule(logTail(j.dir, c.Stderr)); ok {
-			modules = []string{name}
+		for _, log := range []*receipt.Log{c.Stdout, c.Stderr} {
+			if name, ok := evidence.MissingModule(logTail(j.dir, log)); ok {
+				modules = []string{name}
+			}
 		}
 	}
 	if len(modules) > 0 && !slices.ContainsFunc(modules, j.provides) {
