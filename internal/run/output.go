@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/receipt"
@@ -79,7 +78,7 @@ func (f *outputFile) close(record *digest.File) error {
 type journal struct{ *outputFile }
 
 func (j *journal) append(c *receipt.Check) error {
-	line, err := json.Marshal(c, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	line, err := json.Marshal(c, receipt.Encoding())
 	if err == nil {
 		_, err = j.Write(append(line, '\n'))
 	}
