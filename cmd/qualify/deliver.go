@@ -1,0 +1,29 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/report"
+)
+
+// deliver renders the receipt, seals its folder and prints the summary.
+func deliver(dir string, r *receipt.Receipt, m *manifest.Manifest, signer *receipt.Signer, asJSON bool) error {
+	file, err := receipt.Seal(dir, r, m, report.HTML, signer)
+	if file.Path == "" {
+		return err
+	}
+	summary := os.Stdout
+	if asJSON {
+		summary = os.Stderr
+		printJSON(struct {
+			Receipt string `json:"receipt"`
+			SHA256  string `json:"sha256"`
+			Status  string `json:"status"`
+		}{filepath.Join(dir, string(file.Path)), file.SHA256, r.Status})
+	}
+	_ = report.Text(summary, r, dir) // the receipt stands, even if nobody reads this
+	return err
+}
