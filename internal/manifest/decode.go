@@ -49,7 +49,7 @@ func (l *loader) decode(n *yaml.Node, at *place, out reflect.Value) {
 
 // store returns what n should have been, or "" if it was.
 func (l *loader) store(n *yaml.Node, at *place, out reflect.Value) (want string) {
-	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!seq", "!!map"}, n.Tag) {
+	if n.Tag == "!" || n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!seq", "!!map"}, n.Tag) {
 		l.faultOn(n, at, "YAML reads %s as a tag; put quotes around text that starts with !", quote(n.Tag))
 	}
 	number := n.Tag == "!!int" || n.Tag == "!!float"

@@ -70,11 +70,12 @@ type loader struct {
 	checks []*check
 
 	faults map[fault]*place // one entry, however many aliases or checks share the text
+	tries  int              // to report a fault, repeats included
 	// unread are the places whose value couldn't be decoded; more about them would be noise.
 	unread map[string]bool
 }
 
-func (l *loader) full() bool { return len(l.faults) >= maxFaults }
+func (l *loader) full() bool { return len(l.faults) >= maxFaults || l.tries >= 100*maxFaults }
 
 // fault reports a value that was read but isn't allowed, or one that is missing.
 func (l *loader) fault(at *place, format string, args ...any) {
@@ -100,6 +101,7 @@ func (l *loader) faultOn(n *yaml.Node, at *place, format string, args ...any) {
 	if _, known := l.faults[f]; !known && !l.full() {
 		l.faults[f] = at
 	}
+	l.tries++
 }
 
 // refusal returns the faults in the order of the file, or nil.

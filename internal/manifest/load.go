@@ -59,11 +59,7 @@ func parse(name string, data []byte, finish func(*loader)) (*Manifest, error) {
 		return nil, refuse(name, "isn't text: "+err.Error(), "save it as UTF-8")
 	}
 	l := &loader{name: name, m: &Manifest{Path: name, Bytes: data}, faults: map[fault]*place{}, unread: map[string]bool{}}
-	if isJSON(name) {
-		l.root = l.readJSON(text)
-	} else {
-		l.root = l.readYAML(text)
-	}
+	l.root = l.read(text)
 	if l.root == nil || !l.flatten() {
 		return nil, l.refusal()
 	}

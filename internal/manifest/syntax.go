@@ -38,7 +38,36 @@ func (l *loader) syntaxFault(line, column int, problem any) *yaml.Node {
 	return nil
 }
 
-// readYAML returns the document's top node, or nil after a fault.
+// read returns the document's top node, or nil after a fault.
+func (l *loader) read(text []byte) *yaml.Node {
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		bad := bytes.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 })
+		at := position{text: text, line: 1, column: 1}
+		at.advance(bad)
+		return l.syntaxFault(at.line, at.column, "isn't UTF-8 text; save the file as UTF-8")
+	}
+	if isJSON(l.name) {
+		return l.readJSON(text)
+	}
+	return l.readYAML(text)
+}
+
+// A position moves forward through a text.
+type position struct {
+	text                 []byte
+	offset, line, column int
+}
+
+func (p *position) advance(offset int) {
+	for ; p.offset < min(offset, len(p.text)); p.offset++ {
+		if b := p.text[p.offset]; b == '\n' {
+			p.line, p.column = p.line+1, 1
+		} else if utf8.RuneStart(b) {
+			p.column++
+		}
+	}
+}
+
 func (l *loader) readYAML(text []byte) *yaml.Node {
 	in, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(yamlLimits()))))
 	if err != nil {
@@ -109,16 +138,13 @@ func yamlProblem(bad *yaml.LoadError, text []byte) string {
 
 // A jsonReader builds nodes from tokens.
 type jsonReader struct {
-	in           *jsontext.Decoder
-	text         []byte
-	offset       int
-	line, column int
+	in *jsontext.Decoder
+	position
 }
 
-// readJSON returns the document's top node, or nil after a fault.
 func (l *loader) readJSON(text []byte) *yaml.Node {
 	// Duplicates are let through to be listed with the other faults.
-	r := jsonReader{in: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true)), text: text, line: 1, column: 1}
+	r := jsonReader{jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true)), position{text: text, line: 1, column: 1}}
 	root, err := r.value()
 	if err == nil {
 		if rest := bytes.TrimLeft(text[r.in.InputOffset():], " \t\r\n"); len(rest) > 0 {
@@ -137,16 +163,6 @@ func (l *loader) readJSON(text []byte) *yaml.Node {
 		err = fmt.Errorf("invalid JSON: %w", bad.Err)
 	}
 	return l.syntaxFault(r.line, r.column, err)
-}
-
-func (r *jsonReader) advance(offset int) {
-	for ; r.offset < min(offset, len(r.text)); r.offset++ {
-		if b := r.text[r.offset]; b == '\n' {
-			r.line, r.column = r.line+1, 1
-		} else if utf8.RuneStart(b) {
-			r.column++
-		}
-	}
 }
 
 func (r *jsonReader) value() (*yaml.Node, error) {

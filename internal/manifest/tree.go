@@ -60,6 +60,10 @@ func (f *flattener) walk(n *yaml.Node) (size bulk, ok bool) {
 		}
 		return size, ok
 	}
+	if n.Kind == yaml.MappingNode && len(n.Content)/2 > maxSiblings {
+		f.faultOn(n, nil, "has more keys than the limit of %d", maxSiblings)
+		return size, false
+	}
 	size = bulk{values: 1, bytes: len(n.Value)}
 	for i, child := range n.Content {
 		part, ok := f.walk(child)
