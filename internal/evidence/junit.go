@@ -31,6 +31,7 @@ type junitReader struct {
 	*xmlScanner
 	suite    suite
 	isJUnit  bool
+	details  []byte
 	elements [MaxDepth + 1]junitElement // by depth, so that their buffers are reused
 }
 
@@ -198,9 +199,10 @@ func (j *junitReader) endResult(e *junitElement) {
 	if rerun := bytes.Contains(e.tag, []byte("rerun")); inCase && rerun && c.outcome.failing() || !inCase && !e.outcome.failing() {
 		return
 	}
+	j.details = e.text.appendTo(j.details[:0])
 	module := ""
 	if e.outcome.failing() && !j.suite.otherCause {
-		module = failedImport(e.class.text, e.message.text, e.text.text)
+		module = failedImport(e.class.text, e.message.text, j.details)
 	}
 	if !inCase {
 		name := ""
@@ -208,7 +210,7 @@ func (j *junitReader) endResult(e *junitElement) {
 			name = c.name.String()
 		}
 		var message excerpt
-		e.describe(&message)
+		describe(&message, e.message.text, j.details)
 		j.suite.addSuiteError(name, message.String(), module)
 		return
 	}
@@ -220,20 +222,19 @@ func (j *junitReader) endResult(e *junitElement) {
 	}
 	if e.outcome.worseThan(c.outcome) {
 		c.outcome = e.outcome
-		e.describe(&c.message)
+		describe(&c.message, e.message.text, j.details)
 	}
 }
 
 // describe writes a result's message, then its text unless one repeats the other.
-func (e *junitElement) describe(to *excerpt) {
+func describe(to *excerpt, message, details []byte) {
 	to.reset()
-	message, details := bytes.TrimSpace(e.message.text), bytes.TrimSpace(e.text.text)
+	message, details = bytes.TrimSpace(message), bytes.TrimSpace(details)
 	if !bytes.HasPrefix(details, message) {
 		to.write(message)
 		to.write([]byte("\n"))
 	}
 	to.write(details)
-	to.cut = to.cut || e.text.cut && len(to.text) == 2*excerptEnd
 }
 
 func (j *junitReader) endCase(e *junitElement) {
@@ -255,11 +256,11 @@ func statedOutcome(word []byte) Outcome {
 		lower[i] = c | 0x20
 	}
 	switch string(lower[:min(len(word), len(lower))]) {
-	case "notrun", "disabled", "skipped", "skip", "suppressed", "ignored", "pending", "untested", "todo":
+	case "notrun", "disabled", "skipped", "skip", "suppressed", "ignored", "pending", "untested", "todo", "filtered", "cancelled":
 		return Skipped
 	case "fail", "failed", "failure":
 		return Failed
-	case "error", "errored":
+	case "error", "errored", "aborted", "interrupted", "panicked", "timedout", "timeout":
 		return Errored
 	}
 	return Passed
