@@ -39,7 +39,7 @@ func load(t *testing.T, name, text string) (*manifest.Manifest, string, error) {
 	return m, dir, err
 }
 
-func refused(t *testing.T, err error, wants ...string) *verdict.Refusal {
+func refused(t *testing.T, err error, wants ...string) (details []string) {
 	t.Helper()
 	var r *verdict.Refusal
 	if !errors.As(err, &r) {
@@ -50,7 +50,7 @@ func refused(t *testing.T, err error, wants ...string) *verdict.Refusal {
 			t.Errorf("want %q in:\n%v", want, r)
 		}
 	}
-	return r
+	return r.Details
 }
 
 func equal(t *testing.T, got, want any) {
@@ -87,7 +87,7 @@ checks:
 
 func TestEveryFaultIsListedWithItsPlace(t *testing.T) {
 	_, _, err := load(t, "q.yaml", one("juint: a.xml", "timeout: true", "artifacts: a.png", "scope: again", "json_evidence: ../x", "env: {A: '${NOT_SET}'}"))
-	r := refused(t, err, "has 6 faults")
+	details := refused(t, err, "has 6 faults")
 	for i, want := range []string{
 		`q.yaml:9:3: checks[0].juint: unknown key; did you mean "junit"?`,
 		`q.yaml:10:12: checks[0].timeout: must be a whole number, not true`,
@@ -96,8 +96,8 @@ func TestEveryFaultIsListedWithItsPlace(t *testing.T) {
 		`q.yaml:13:18: checks[0].json_evidence: "../x" must be relative to the output folder`,
 		`q.yaml:14:12: checks[0].env.A: ${NOT_SET} is not set`,
 	} {
-		if !strings.Contains(r.Details[i], want) {
-			t.Errorf("fault %d is %s, want %s", i, r.Details[i], want)
+		if !strings.Contains(details[i], want) {
+			t.Errorf("fault %d is %s, want %s", i, details[i], want)
 		}
 	}
 }

@@ -150,8 +150,8 @@ func TestOneFaultGivesOneLine(t *testing.T) {
 	} {
 		t.Run(tt[1], func(t *testing.T) {
 			_, err := manifest.Parse("q.yaml", []byte(tt[0]))
-			if r := refused(t, err, tt[1]); len(r.Details) != 1 {
-				t.Errorf("want one fault:\n%v", r)
+			if len(refused(t, err, tt[1])) != 1 {
+				t.Errorf("want one fault:\n%v", err)
 			}
 		})
 	}
@@ -173,8 +173,8 @@ func TestJSONIsStrict(t *testing.T) {
 		{start + `, "\u001b[2J": 1}]}`, `checks[0].\x1b[2J: unknown key`},
 	} {
 		_, err := manifest.Parse("q.json", []byte(tt[0]))
-		if r := refused(t, err, tt[1]); len(r.Details) != 1 {
-			t.Errorf("want one fault:\n%v", r)
+		if len(refused(t, err, tt[1])) != 1 {
+			t.Errorf("want one fault:\n%v", err)
 		}
 	}
 }
