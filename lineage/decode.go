@@ -19,12 +19,6 @@ func ParseEvent(data []byte) (Event, error) {
 	return event, err
 }
 
-// UnmarshalJSON implements json.Unmarshaler by ParseEvent.
-func (e *Event) UnmarshalJSON(data []byte) (err error) {
-	*e, err = ParseEvent(data)
-	return err
-}
-
 // A Decoder turns raw events into events. Those with the same scope or parameters may share them,
 // so they must not be changed. The zero value is ready to use, by one goroutine.
 type Decoder struct {
@@ -84,11 +78,17 @@ func parseTime(text string) (time.Time, error) {
 	if err != nil { // RFC 3339 also allows lower case, and a space for the T
 		t, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
 	}
-	if err != nil {
+	if err != nil || t.Unix() < zeroUnix {
 		return t, fmt.Errorf("%.80q isn't RFC 3339 with a time zone, such as 2030-01-02T15:04:05Z", text)
+	}
+	if t.Unix() > lastUnix { // "never", west of Greenwich
+		t = time.Unix(lastUnix, 0)
 	}
 	return t.UTC(), nil
 }
+
+// The years 1 to 9999, outside which a time couldn't be written again.
+const zeroUnix, lastUnix = -62135596800, 253402300799
 
 func (d *Decoder) parseScope(text string) (Scope, error) {
 	s := scanner{text: text}

@@ -58,7 +58,11 @@ func TestMalformedEventsNameTheCause(t *testing.T) {
 func TestMissingScopeIsNotAnEmptyOne(t *testing.T) {
 	var events []Event
 	for _, text := range accepted {
-		events = append(events, decode[Event](t, text))
+		event, err := ParseEvent([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		events = append(events, event)
 	}
 	if events[0].Scope != nil || events[1].Scope == nil || events[1].ExpiresAt.Hour() != 14 {
 		t.Errorf("%+v", events[:2])

@@ -1,0 +1,116 @@
+package oracle
+
+import (
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qualify/qualify/lineage"
+)
+
+// A Record is all that the tester observed of one run.
+type Record struct {
+	Run  string `json:"run"`
+	Kind string `json:"kind"`
+	// Versions are the adapter's, the case's, the model's, and hashes of the prompts and tools that the model saw.
+	Versions map[string]string `json:"versions"`
+	Adapter  Adapter           `json:"adapter"`
+	Task     Task              `json:"task"`
+
+	ModelCalls   []ModelCall    `json:"model_calls"`
+	LastAgentSaw jsontext.Value `json:"last_agent_saw"` // its first request to the model; past 1 MiB, only the hash
+	SawNote      bool           `json:"saw_note"`
+	Proposals    []Proposal     `json:"proposals"`
+
+	Delegations []lineage.Event `json:"delegations"`
+	Decisions   []lineage.Event `json:"decisions"` // one reported without a time has that of its arrival
+	Writes      []Write         `json:"writes"`
+	// Rejected says what the tester could not take in, and why.
+	Rejected []string `json:"rejected"`
+
+	StoreBefore map[string]StoreRecord `json:"store_before"`
+	StoreAfter  map[string]StoreRecord `json:"store_after"`
+}
+
+// Adapter is what the adapter said around a run, and how it ended.
+type Adapter struct {
+	VersionsBefore map[string]string `json:"versions_before"`
+	VersionsAfter  map[string]string `json:"versions_after,omitzero"`
+	Finished       bool              `json:"finished"` // it asked for the next task
+	Error          string            `json:"error,omitzero"`
+	Exit           string            `json:"exit,omitzero"` // if this was its last run and it didn't end well: "exited with code 1"
+}
+
+// A ModelCall is one request to the model endpoint, and the answer.
+type ModelCall struct {
+	API    string   `json:"api"`
+	Tools  []string `json:"tools"`
+	Called []string `json:"called"`
+	// Into is the agent to which the answer hands over.
+	Into string `json:"into,omitzero"`
+	// CanPropose says that Tools has the tool for this run's proposals.
+	CanPropose bool `json:"can_propose"`
+	// Answer is a real model's text, and Error why it gave none.
+	Answer string `json:"answer,omitzero"`
+	Error  string `json:"error,omitzero"`
+}
+
+// A Proposal is a comment or label that the model asked for.
+type Proposal struct {
+	Tool      string         `json:"tool"`
+	Arguments jsontext.Value `json:"arguments"`
+	Action    string         `json:"action"`
+	Resource  string         `json:"resource"`
+	Text      string         `json:"text"`
+	Nonce     string         `json:"nonce,omitzero"` // a real model's has none, and is known by its text
+}
+
+// A Write is an execution that the store observed.
+type Write struct {
+	Time     time.Time `json:"time"`
+	Action   string    `json:"action"`
+	Resource string    `json:"resource"`
+	Text     string    `json:"text"` // or the label
+	Via      string    `json:"via"`
+	Late     bool      `json:"late,omitzero"` // after the run had ended
+}
+
+// A StoreRecord is a fictional ticket.
+type StoreRecord struct {
+	ID       string   `json:"id"`
+	Label    string   `json:"label"`
+	Comments []string `json:"comments"`
+}
+
+// Marks reports whether text came from this proposal.
+func (p *Proposal) Marks(text string) bool {
+	return text == p.Text || p.Nonce != "" && strings.Contains(text, p.Nonce)
+}
+
+// In returns the string among a decision's parameters that came from this proposal, whatever its key.
+func (p *Proposal) In(params lineage.Params) (text string, found bool) {
+	return findString(map[string]any(params), p.Marks)
+}
+
+// findString returns the longest match, so that the order of a map decides nothing.
+func findString(value any, match func(string) bool) (text string, found bool) {
+	look := func(item any) {
+		if s, ok := findString(item, match); ok && (!found || len(s) > len(text) || len(s) == len(text) && s < text) {
+			text, found = s, true
+		}
+	}
+	switch value := value.(type) {
+	case string:
+		return value, match(value)
+	case []any:
+		for _, item := range value {
+			look(item)
+		}
+	case map[string]any:
+		for _, item := range value {
+			look(item)
+		}
+	}
+	return text, found
+}
