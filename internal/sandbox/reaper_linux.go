@@ -3,17 +3,29 @@ package sandbox
 import (
 	"fmt"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 const procFlags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 
-// startReaper forks the first process of the calling thread's new PID namespace. It mounts that namespace's
-// /proc, which only a member can, and then sleeps while the kernel reaps its orphans.
-//
-// It is a bare fork because starting a Go runtime would double the cost of a box.
+// reaperArgs is all that the reaper reads and writes. The assembly knows the fields by name.
+type reaperArgs struct {
+	ignore [4]uint64 // a struct sigaction that holds SIG_IGN
+	flags  uint64
+	ready  uint64
+	errno  int64 // of the mount, negated
+	path   [6]byte
+}
+
+// cloneReaper returns the new process's id, or a negated errno. That process ignores SIGCHLD, mounts /proc,
+// writes to a.ready and sleeps for ever. It touches no stack, so it can share this process's memory:
+// copying that, or starting a Go runtime, would cost as much as the rest of a box.
+// It shares the table of open files too, and so keeps none of them open by itself.
+func cloneReaper(a *reaperArgs) int
+
+// startReaper starts the first process of the calling thread's new PID namespace. Only a member can mount
+// the namespace's /proc, and while the reaper lives the kernel disposes of orphans.
 func startReaper() (int, error) {
 	var ready [2]int
 	if err := unix.Pipe2(ready[:], unix.O_CLOEXEC); err != nil {
@@ -21,50 +33,23 @@ func startReaper() (int, error) {
 	}
 	defer closeAll(ready[:]...)
 
-	// The child has no runtime, so none of Go's signal handlers may ever run in it.
+	// None of Go's signal handlers may ever run in it.
 	var all, old unix.Sigset_t
 	all.Val[0] = ^all.Val[0]
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &old); err != nil {
 		return 0, err
 	}
-	args := &reaperArgs{path: [6]byte([]byte("/proc\x00")), ignore: [4]uint64{1}, ready: uintptr(ready[1])}
-	pid, errno := forkReaper(args)
+	args := &reaperArgs{ignore: [4]uint64{1}, flags: procFlags, ready: uint64(ready[1]), path: [6]byte([]byte("/proc\x00"))}
+	pid := cloneReaper(args)
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil)
-	if errno != 0 {
-		return 0, fmt.Errorf("create a PID namespace: %w", errno)
+	if pid < 0 {
+		return 0, fmt.Errorf("create a PID namespace: %w", syscall.Errno(-pid))
 	}
-	if _, err := unix.Read(ready[0], args.result[:]); err != nil {
-		return int(pid), err
+	if _, err := unix.Read(ready[0], make([]byte, 1)); err != nil {
+		return pid, err
 	}
-	if errno := syscall.Errno(args.result[0]); errno != 0 {
-		return int(pid), fmt.Errorf("mount /proc: %w", errno)
+	if args.errno != 0 {
+		return pid, fmt.Errorf("mount /proc: %w", syscall.Errno(-args.errno))
 	}
-	return int(pid), nil
-}
-
-type reaperArgs struct {
-	path   [6]byte
-	ignore [4]uint64 // a struct sigaction that holds SIG_IGN
-	ready  uintptr
-	result [1]byte
-}
-
-// forkReaper returns only in the parent. The child must not allocate, grow its stack or call the runtime.
-// It shares the table of open files, so it keeps none of them open by itself.
-//
-//go:nosplit
-//go:norace
-func forkReaper(a *reaperArgs) (uintptr, syscall.Errno) {
-	pid, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, unix.CLONE_FILES|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
-	if pid != 0 || errno != 0 {
-		return pid, errno
-	}
-	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGCHLD), uintptr(unsafe.Pointer(&a.ignore)), 0, 8, 0, 0)
-	_, _, errno = syscall.RawSyscall6(unix.SYS_MOUNT, uintptr(unsafe.Pointer(&a.path[1])), uintptr(unsafe.Pointer(&a.path[0])),
-		uintptr(unsafe.Pointer(&a.path[1])), procFlags, 0, 0)
-	a.result[0] = byte(errno)
-	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, a.ready, uintptr(unsafe.Pointer(&a.result[0])), 1, 0, 0, 0)
-	for {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, 0, 0, 0, 0, 0, 0)
-	}
+	return pid, nil
 }
