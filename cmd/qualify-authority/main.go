@@ -1,0 +1,97 @@
+// Command qualify-authority is the delegation service: it issues handles to agents, and decides on their actions.
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qualify/qualify/internal/authd"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+func main() {
+	started := false
+	root := &cobra.Command{
+		Use:   "qualify-authority",
+		Short: "Carry a user's authority through a chain of agents",
+		Long: `Carry a user's authority through a chain of agents, over OAuth token exchange and OpenID AuthZEN.
+
+Exit codes: 0 done, 1 failed on the way, 2 refused before anything ran (usage, configuration, database).`,
+		Example:          "  qualify-authority init demo\n  qualify-authority serve --config demo/authority.yaml",
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	root.AddCommand(
+		&cobra.Command{Use: "init DIR", Short: "Write a working configuration with fresh secrets", Args: cobra.ExactArgs(1), RunE: initialize},
+		configured("serve", "Serve until SIGINT or SIGTERM", serve),
+		configured("export", `Print the log as lineage events, for "qualify audit"`, export),
+	)
+	command, err := root.ExecuteC()
+	if err == nil {
+		return
+	}
+	if !started {
+		err = &verdict.Refusal{Problem: err.Error(), Hint: fmt.Sprintf(`see "%s --help"`, command.CommandPath())}
+	}
+	fmt.Fprintln(os.Stderr, "qualify-authority:", plain.Block(err.Error()))
+	if _, refused := errors.AsType[*verdict.Refusal](err); refused {
+		os.Exit(verdict.ExitRefused)
+	}
+	os.Exit(verdict.ExitFailed)
+}
+
+func configured(name, summary string, run func(context.Context, *authd.Config) error) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs}
+	path := command.Flags().String("config", authd.ConfigFile, "the configuration `file`")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		config, err := authd.Load(*path)
+		if err != nil {
+			return err
+		}
+		return run(command.Context(), config)
+	}
+	return command
+}
+
+func initialize(_ *cobra.Command, args []string) error {
+	if err := authd.Init(args[0]); err != nil {
+		return err
+	}
+	in := func(name string) string { return plain.Line(filepath.Join(args[0], name)) }
+	fmt.Fprintf(os.Stderr, "wrote %s; the clients' secrets and a sample user's ID token are in %s\n", in(authd.ConfigFile), in(authd.SecretsFile))
+	fmt.Fprintf(os.Stderr, "next: qualify-authority serve --config %q\n", filepath.Join(args[0], authd.ConfigFile))
+	return nil
+}
+
+func serve(ctx context.Context, config *authd.Config) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	service, err := authd.Open(ctx, config, os.Stderr)
+	if err != nil {
+		return err
+	}
+	return errors.Join(service.Serve(ctx), service.Close())
+}
+
+func export(ctx context.Context, config *authd.Config) error {
+	out := bufio.NewWriterSize(os.Stdout, 256<<10)
+	if err := authd.Export(ctx, config, out); err != nil {
+		return err
+	}
+	return out.Flush()
+}

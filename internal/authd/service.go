@@ -1,0 +1,155 @@
+package authd
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/internal/authd/sqlstore"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// A Service is the HTTP API over an open store.
+type Service struct {
+	config    *Config
+	authority *authority.Authority
+	store     *sqlstore.Store
+	rights    currentRights
+	identity  *identity
+	tls       *tls.Config
+	clients   map[string]*client
+	routes    map[string]*route
+	metrics   metrics
+	log       *slog.Logger
+	warnings  *rate.Limiter
+}
+
+// Open reads every file that the configuration names, and opens the database. The service's own log goes to w.
+func Open(ctx context.Context, config *Config, w io.Writer) (*Service, error) {
+	s := &Service{
+		config: config, clients: clientsOf(config),
+		log: slog.New(slog.NewTextHandler(redacting{w}, nil)), warnings: rate.NewLimiter(1, 10),
+	}
+	var rightsErr, identityErr, tlsErr error
+	s.rights.watched, rightsErr = watch(config.Policies, config.Entities, authority.NewCedar)
+	s.identity, identityErr = newIdentity(config.OIDC)
+	s.tls, tlsErr = tlsConfig(config.TLS)
+	refusal := &verdict.Refusal{Problem: "a file that the configuration names can't be used", Hint: "paths are relative to the configuration"}
+	for _, err := range []error{rightsErr, identityErr, tlsErr} {
+		if err != nil {
+			refusal.Details = append(refusal.Details, err.Error())
+		}
+	}
+	if refusal.Details != nil {
+		return nil, refusal
+	}
+	var err error
+	if s.store, err = sqlstore.Open(ctx, config.Database); err != nil {
+		return nil, databaseRefusal(err, `check "database" in the configuration, and that this user can reach and write it`)
+	}
+	s.authority = &authority.Authority{Store: s.store, Rights: s.rights, MaxTTL: time.Duration(config.MaxTTL) * time.Second}
+	s.addRoutes()
+	return s, nil
+}
+
+// Close closes the store.
+func (s *Service) Close() error { return s.store.Close() }
+
+// Export writes the log as lineage events.
+func Export(ctx context.Context, config *Config, w io.Writer) error {
+	log, err := sqlstore.OpenLog(ctx, config.Database)
+	if err != nil {
+		return databaseRefusal(err, `check "database" in the configuration; there is none until "qualify-authority serve" has run`)
+	}
+	defer log.Close()
+	return log.Export(ctx, w)
+}
+
+func databaseRefusal(err error, hint string) error {
+	if _, newer := errors.AsType[*sqlstore.NewerSchemaError](err); newer {
+		hint = "use the release that migrated it, or a later one; nothing was changed"
+	}
+	return &verdict.Refusal{Problem: "can't open the database: " + err.Error(), Hint: hint}
+}
+
+func tlsConfig(files TLS) (*tls.Config, error) {
+	if files.Cert == "" {
+		return nil, nil
+	}
+	pair, err := watch(files.Cert, files.Key, tls.X509KeyPair)
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		certificate, err := pair.current()
+		return &certificate, err
+	}}, err
+}
+
+// Serve answers until ctx ends, and then lets the requests under way finish.
+func (s *Service) Serve(ctx context.Context) error {
+	listener, err := net.Listen("tcp", s.config.Listen)
+	if err != nil {
+		return &verdict.Refusal{Problem: err.Error(), Hint: `stop what uses that address, or change "listen" in the configuration`}
+	}
+	server := &http.Server{
+		Handler: s, TLSConfig: s.tls, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 32 << 10,
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer stop()
+	tasks.Go(func() { s.prune(ctx) })
+	tasks.Go(func() {
+		<-ctx.Done()
+		grace, cancel := context.WithTimeout(context.Background(), 2*sqlstore.Patience+time.Second)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			_ = server.Close() // what is left are clients that don't send or don't read
+		}
+	})
+	s.log.Info("serving", "address", listener.Addr().String(), "issuer", s.config.Issuer)
+	if s.tls != nil {
+		err = server.ServeTLS(listener, "", "")
+	} else {
+		err = server.Serve(listener)
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+func (s *Service) prune(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := s.store.Prune(ctx, time.Now().Add(-authority.KeepExpired)); err != nil && ctx.Err() == nil {
+			s.warn("can't prune expired records", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Minute):
+		}
+	}
+}
+
+// warn drops what is over its rate: a store that is down fails every request in the same way.
+func (s *Service) warn(message string, err error) {
+	if s.warnings.Allow() {
+		s.log.Warn(message, "cause", err)
+	}
+}
+
+// redacting keeps handles out of the log: a Cedar error can quote a parameter.
+type redacting struct{ io.Writer }
+
+func (w redacting) Write(line []byte) (int, error) {
+	return w.Writer.Write(authority.Redact(slices.Clone(line)))
+}
