@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/qualify/qualify/authority"
 )
@@ -122,7 +123,11 @@ func (w *writer) gather(batch []*job) []*job {
 func (w *writer) commit(batch []*job) error {
 	ctx, cancel := w.dialect.deadline()
 	defer cancel()
+	start := time.Now()
 	begun, err := w.db.BeginTx(ctx, nil)
+	if err != nil && time.Since(start) < Patience/2 {
+		begun, err = w.db.BeginTx(ctx, nil) // a server that restarted has closed the old connection
+	}
 	if err != nil {
 		return err
 	}
