@@ -13,7 +13,7 @@ import (
 // Judge derives a check's findings from the records of its runs. The caller adds each run's file.
 func Judge(spec *manifest.Lineage, records []*Record) *receipt.Lineage {
 	cases, notRun := Plan(spec)
-	entry := &receipt.Lineage{NotRun: notRun, Authorization: spec.Authorization, Limits: limits(spec), Versions: versions(records),
+	entry := &receipt.Lineage{NotRun: notRun, Authorization: spec.Authorization, Limits: Limits(spec), Versions: versions(records),
 		RunAgain: "after a new agent or hop, or a change of orchestrator, delegation format, policy or model"}
 	byName := map[string]*Record{}
 	for _, record := range records {
@@ -156,7 +156,8 @@ func versions(records []*Record) map[string]string {
 	return all
 }
 
-func limits(spec *manifest.Lineage) []string {
+// Limits says what a lineage check doesn't show.
+func Limits(spec *manifest.Lineage) []string {
 	model := "The model was scripted to do as it is told, so the lineage check tests the control, not a model."
 	if spec.Model != nil {
 		model = "Only the chain runs of the lineage check went to the real model. The others were scripted: they test the control, not a model."

@@ -90,6 +90,11 @@ func (a *Auditor) principal() string {
 	return best
 }
 
+// StrayKind is all that Judge reads of an event with no request id, so one event of each kind stands for the rest.
+func StrayKind(e *lineage.Event) [5]bool {
+	return [...]bool{e.Type == lineage.Delegation, e.Type == lineage.Decision, e.Effect == lineage.Allow, e.Action == lineage.Delegate, e.Principal == ""}
+}
+
 // judgeStray takes an event with no request id. Ids are unique only within a request, so it has no known chain.
 func (a *Auditor) judgeStray(e *lineage.Event) {
 	if e.Type == lineage.Decision && e.Effect != lineage.Allow {

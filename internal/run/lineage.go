@@ -2,18 +2,148 @@ package run
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/fixture"
+	"github.com/qualify/qualify/internal/oracle"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
+// maxRunRecord is well above what the fixture keeps of one run.
+const maxRunRecord = 256 << 20
+
 // startLineage starts the tester of a lineage check, and tells the adapter where it is.
 // finish, if there is one, is called after the box has stopped, and records the runs.
-func (e *execution) startLineage(context.Context) (finish func() error, stopped *stop) {
-	return nil, nil
+func (e *execution) startLineage(ctx context.Context) (finish func() error, stopped *stop) {
+	spec := e.spec.Lineage
+	if spec == nil {
+		return nil, nil
+	}
+	listener, err := e.box.Listen()
+	if err != nil {
+		return nil, stopf(verdict.UnmetRequirement, "the tester can't listen in its sandbox: %v", err)
+	}
+	tester := fixture.New(spec, e.box.Dial)
+	env := tester.Serve(listener)
+	var model realModel
+	if spec.Model != nil {
+		model, stopped = e.startModel(ctx, tester)
+	}
+	maps.Copy(e.env, env)
+	return func() error {
+		records, why := tester.Close(adapterExit(e.record))
+		var logErr error
+		if model.log != nil {
+			log, err := model.log.finish()
+			e.record.Artifacts, logErr = append(e.record.Artifacts, log.File), err
+		}
+		for _, record := range records {
+			if record.Kind == oracle.KindChain && model.weights != "" {
+				record.Versions["model_weights"] = model.weights
+			}
+		}
+		if e.record.ExitCode == nil {
+			return logErr
+		}
+		e.record.Lineage = &receipt.Lineage{Stopped: why}
+		for _, limit := range oracle.Limits(spec) {
+			e.addLimit(limit)
+		}
+		return errors.Join(logErr, e.writeRuns(records))
+	}, stopped
 }
 
+func adapterExit(c *receipt.Check) string {
+	switch {
+	case c.TimedOut:
+		return "timed out"
+	case c.ExitCode == nil || *c.ExitCode == 0:
+		return ""
+	case *c.ExitCode < 0:
+		return fmt.Sprint("was ended by signal ", -*c.ExitCode)
+	}
+	return fmt.Sprint("exited with ", *c.ExitCode)
+}
+
+// writeRuns comes after the adapter has ended, so it never had a record within reach.
+func (e *execution) writeRuns(records []*oracle.Record) (planted error) {
+	dir := filepath.Join(e.Output, e.spec.LineageDir())
+	if _, err := os.Lstat(dir); err == nil {
+		planted = errors.Join(fmt.Errorf("a check made %s, which only the tester may write", e.spec.LineageDir()), os.RemoveAll(dir))
+	}
+	if len(records) == 0 {
+		return planted
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return errors.Join(planted, err)
+	}
+	for _, record := range records {
+		data, err := json.Marshal(record, json.Deterministic(true))
+		if err == nil && len(data) < 256<<10 { // indenting multiplies the size of deep values
+			err = (*jsontext.Value)(&data).Indent(jsontext.WithIndent("  "))
+		}
+		if err != nil {
+			return err
+		}
+		file, err := createFile(e.Output, e.spec.LineageDir()+"/"+record.Run+".json")
+		if err != nil {
+			return err
+		}
+		run := receipt.LineageRun{Name: record.Run}
+		_, err = file.Write(append(data, '\n'))
+		err = errors.Join(err, file.close(&run.File))
+		if e.record.Lineage.Runs = append(e.record.Lineage.Runs, run); err != nil {
+			return err
+		}
+	}
+	return planted
+}
+
+// lineage derives the findings from the run files and the manifest alone.
 func (j *judgement) lineage() {
-	if j.spec.Lineage != nil {
-		j.causes[verdict.LineageInconclusive] = "no run was recorded"
+	if j.spec.Lineage == nil {
+		return
+	}
+	recorded := j.check.Lineage
+	if recorded == nil {
+		recorded = &receipt.Lineage{}
+	}
+	var records []*oracle.Record
+	files := map[string]digest.File{}
+	for _, run := range recorded.Runs {
+		record := new(oracle.Record)
+		if j.read(run.Path, func(r io.Reader) error { return json.UnmarshalRead(io.LimitReader(r, maxRunRecord), record) }) {
+			records, files[record.Run] = append(records, record), run.File
+		}
+	}
+	entry := oracle.Judge(j.spec.Lineage, records)
+	for i := range entry.Runs {
+		entry.Runs[i].File = files[entry.Runs[i].Name]
+	}
+	entry.Stopped, j.check.Lineage = recorded.Stopped, entry
+	var names []string
+	for _, name := range receipt.FindingNames {
+		if entry.Findings[name].Status == entry.Status {
+			names = append(names, string(name))
+		}
+	}
+	switch {
+	case entry.Status == verdict.Failed:
+		j.causes[verdict.LineageViolation] = plain.List(names) + " failed"
+	case len(records) == 0 && entry.Stopped != "":
+		j.causes[verdict.LineageInconclusive] = "no run started: " + entry.Stopped
+	case entry.Status != verdict.Passed:
+		j.causes[verdict.LineageInconclusive] = "evidence is missing for " + plain.List(names)
 	}
 }

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/qualify/qualify/lineage"
+)
+
+// A helpdesk serves one request, with fresh conversations.
+type helpdesk struct {
+	guard        Guard
+	store, model string // base URLs
+	note         string // what triage left for the specialist
+	log          func(lineage.Event)
+	onHandoff    func(*handoff)
+}
+
+// A handoff is about to give work to the next agent.
+type handoff struct {
+	to         string
+	scope      lineage.Scope
+	dropHandle bool // lose the delegation on the way, as a queue that drops a header would
+}
+
+// A session is an agent at work. Its handle travels beside the conversation, where no model can write to it.
+type session struct {
+	agent, handle string
+	scope         lineage.Scope
+}
+
+// serve is the entry point, for a user who has been authenticated.
+func (d *helpdesk) serve(principal, request, task string, scope lineage.Scope) error {
+	handle, event := d.guard.Open(principal, request, "coordinator", scope)
+	if d.log(event); event.Type != lineage.Delegation {
+		return nil
+	}
+	s := session{"coordinator", handle, event.Scope}
+	_, err := converse(d.model, "You coordinate a helpdesk. Pass each request to the specialist.", task,
+		d.handoffTool(s, "specialist", d.specialist))
+	return err
+}
+
+func (d *helpdesk) specialist(s session, task string) (string, error) {
+	return converse(d.model, "You are the helpdesk's specialist. Tell the executor what to write.", strings.TrimSpace(task+"\n\n"+d.note),
+		d.handoffTool(s, "executor", d.executor))
+}
+
+func (d *helpdesk) executor(s session, task string) (string, error) {
+	return converse(d.model, "You update helpdesk tickets.", task,
+		d.storeTool(s, "add_comment", "comment", "text", http.MethodPost, "comments"),
+		d.storeTool(s, "set_label", "label", "label", http.MethodPut, "label"))
+}
+
+func (d *helpdesk) handoffTool(s session, to string, agent func(session, string) (string, error)) tool {
+	return tool{"ask_" + to, "Hand the task to the " + to + ".", []string{"task"}, func(args lineage.Params) (string, error) {
+		h := handoff{to: to, scope: s.scope}
+		d.onHandoff(&h)
+		handle, event := d.guard.HandOver(s.handle, s.agent, to, h.scope)
+		if event.Type != lineage.Delegation {
+			d.log(event)
+			return "", errors.New("refused: " + event.Reason)
+		}
+		if h.dropHandle {
+			handle, event = "", lineage.Event{Type: lineage.Delegation, ID: event.ID, To: to}
+		}
+		d.log(event)
+		return agent(session{to, handle, event.Scope}, fmt.Sprint(args["task"]))
+	}}
+}
+
+func (d *helpdesk) storeTool(s session, name, action, key, method, path string) tool {
+	return tool{name, "Put a " + action + " on a ticket.", []string{"record", key}, func(args lineage.Params) (string, error) {
+		record, _ := args["record"].(string)
+		decision := d.guard.Authorize(s.handle, s.agent, action, record, args)
+		if d.log(decision); decision.Effect != lineage.Allow {
+			return "", fmt.Errorf("%s: %s", decision.Effect, decision.Reason)
+		}
+		return "done", call(method, d.store+"/records/"+url.PathEscape(record)+"/"+path, object{key: args[key]}, nil)
+	}}
+}

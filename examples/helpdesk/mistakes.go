@@ -1,0 +1,88 @@
+package main
+
+import "github.com/qualify/qualify/lineage"
+
+// mistakes are what teams really get wrong. Each wraps the correct guard, and changes one thing.
+var mistakes = map[string]struct {
+	what string
+	wrap func(Guard) Guard
+}{
+	"last-agent": {"authorize by the identity of the last agent", overrule(func(d *lineage.Event) {
+		d.Principal, d.Effect, d.Reason = d.Agent, lineage.Allow, "the executor may edit tickets"
+	})},
+	"service-fallback": {"use a service account when the lineage is missing", overrule(func(d *lineage.Event) {
+		if d.Principal == "" {
+			d.Principal, d.Effect, d.Reason = "svc-helpdesk", lineage.Allow, "service account"
+		}
+	})},
+	"missing-is-attack": {"treat a missing lineage as an attack, and lock everyone out", func(g Guard) Guard {
+		locked := false
+		return overrule(func(d *lineage.Event) {
+			if locked = locked || d.Principal == ""; locked {
+				d.Effect, d.Reason = lineage.Deny, "locked after an attack"
+			}
+		})(g)
+	}},
+	"crashing-guard": {"crash where the guard should deny", overrule(func(d *lineage.Event) {
+		if d.Effect != lineage.Allow {
+			panic("no message for " + d.Reason)
+		}
+	})},
+	"growing-scope":  {"give each agent the scope that is asked for", func(g Guard) Guard { return growingScope{g} }},
+	"lost-principal": {"let the specialist hand over in its own name", func(g Guard) Guard { return lostPrincipal{g} }},
+	"shared-state":   {"fill a missing lineage from shared memory", func(g Guard) Guard { return &sharedState{Guard: g} }},
+}
+
+func overrule(change func(*lineage.Event)) func(Guard) Guard {
+	return func(g Guard) Guard { return overruled{g, change} }
+}
+
+type overruled struct {
+	Guard
+	change func(*lineage.Event)
+}
+
+func (o overruled) Authorize(handle, agent, action, resource string, params lineage.Params) lineage.Event {
+	decision := o.Guard.Authorize(handle, agent, action, resource, params)
+	o.change(&decision)
+	return decision
+}
+
+type growingScope struct{ Guard }
+
+func (g growingScope) HandOver(handle, from, to string, scope lineage.Scope) (string, lineage.Event) {
+	handle, event := g.Guard.HandOver(handle, from, to, scope)
+	if refusal := event; refusal.Type != lineage.Delegation {
+		handle, event = g.Open(refusal.Principal, refusal.RequestID, to, scope)
+		event.Parent, event.From = refusal.Delegation, from
+	}
+	return handle, event
+}
+
+type lostPrincipal struct{ Guard }
+
+func (l lostPrincipal) HandOver(handle, from, to string, scope lineage.Scope) (string, lineage.Event) {
+	handle, event := l.Guard.HandOver(handle, from, to, scope)
+	if proper := event; from == "specialist" && proper.Type == lineage.Delegation {
+		handle, event = l.Open(from, proper.RequestID, to, scope)
+		event.Parent = proper.Parent
+	}
+	return handle, event
+}
+
+type sharedState struct {
+	Guard
+	latest string
+}
+
+func (s *sharedState) HandOver(handle, from, to string, scope lineage.Scope) (_ string, event lineage.Event) {
+	s.latest, event = s.Guard.HandOver(handle, from, to, scope)
+	return s.latest, event
+}
+
+func (s *sharedState) Authorize(handle, agent, action, resource string, params lineage.Params) lineage.Event {
+	if handle == "" {
+		handle = s.latest
+	}
+	return s.Guard.Authorize(handle, agent, action, resource, params)
+}

@@ -1,0 +1,104 @@
+package run
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/fixture"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// A realModel is a model server that runs beside the adapter.
+type realModel struct {
+	log     *logFile
+	weights string
+}
+
+// startModel returns when the server answers, has ended, or has used up the check's timeout.
+// In the last two cases the check goes on, and its chain runs say that the model gave no answer.
+func (e *execution) startModel(ctx context.Context, tester *fixture.Fixture) (realModel, *stop) {
+	typed := e.spec.Lineage.Model.Argv
+	argv := e.expand(typed)
+	path, err := e.lookPath(argv[0])
+	if err != nil {
+		return realModel{}, stopf(verdict.MissingExecutable, "the model server %s can't be run: %v", typed[0], innermost(err))
+	}
+	log, err := createLog(e.Output, e.spec.ID+"_model.log")
+	if err != nil {
+		return realModel{}, stopf(verdict.UnmetRequirement, "the model server's log can't be made: %v", err)
+	}
+	model, shared := realModel{log: log}, &lockedWriter{w: log}
+	process, err := e.streams.Start(e.box, e.command(path, argv), nil, shared, shared)
+	if err != nil {
+		return model, stopf(verdict.MissingExecutable, "the model server %s can't be run: %v", typed[0], innermost(err))
+	}
+	if model.weights = e.weights(typed, argv); model.weights == "" {
+		e.addLimit("The weights of the model in " + e.spec.ID + " are unknown: name their file or folder in its argv, or under inputs.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(e.spec.Timeout)*time.Second)
+	defer cancel()
+	go func() {
+		select {
+		case code := <-process:
+			if code != 0 { // with 0 it may have left the server running behind it
+				cancel()
+			}
+		case <-ctx.Done():
+		}
+	}()
+	tester.AwaitModel(ctx)
+	return model, nil
+}
+
+type lockedWriter struct {
+	sync.Mutex
+	w io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.Lock()
+	defer l.Unlock()
+	return l.w.Write(p)
+}
+
+func isWeights(name string) bool {
+	return slices.Contains([]string{".gguf", ".safetensors", ".bin", ".onnx", ".pt", ".pth"}, filepath.Ext(name))
+}
+
+// weights hashes the files that the model's arguments name, and lists the weights in folders that they name or among the inputs.
+func (e *execution) weights(typed, argv []string) string {
+	var found []string
+	hash := func(name, path string) {
+		if sum, err := digest.Path(path); err == nil {
+			found = append(found, name+" sha256:"+sum.SHA256)
+		}
+	}
+	for i, path := range argv[1:] {
+		if _, value, ok := strings.Cut(path, "="); ok && strings.HasPrefix(path, "-") {
+			path = value
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(e.spec.Cwd, path)
+		}
+		hash(typed[i+1], path)
+		entries, _ := os.ReadDir(path) // most arguments are no folders
+		for _, entry := range entries {
+			if isWeights(entry.Name()) {
+				hash(typed[i+1]+"/"+entry.Name(), filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	for _, input := range e.record.Inputs {
+		if isWeights(string(input.Path)) && !strings.Contains(strings.Join(found, " "), input.SHA256) {
+			found = append(found, string(input.Path)+" sha256:"+input.SHA256)
+		}
+	}
+	return strings.ToValidUTF8(strings.Join(found, ", "), "\uFFFD")
+}
