@@ -55,6 +55,7 @@ Without a command it is "qualify run".`
 	cobra.EnableCommandSorting = false
 	root.AddCommand(newRunCommand(), newDemoCommand(), newInitCommand(), newTryCommand(), newDoctorCommand(),
 		newVerifyCommand(), newReportCommand(), newDiffCommand(), newMergeCommand(), newAuditCommand())
+	addCompletions(root)
 	return root
 }
 

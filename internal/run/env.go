@@ -51,11 +51,15 @@ func environment(m *manifest.Manifest, spec *manifest.Check, output string) map[
 	return env
 }
 
-// addBoxEnv sets what the box provides, unless the manifest says otherwise.
+// addBoxEnv sets what the box provides.
 func (e *execution) addBoxEnv() {
 	env := map[string]string{"HOME": e.box.Private() + "/home"}
-	maps.Copy(env, e.box.Env())
 	maps.Copy(env, e.env)
+	for name, folder := range e.box.Env() {
+		if !sandbox.Within(env[name], e.Output) { // any other folder would be read-only in such a box
+			env[name] = folder
+		}
+	}
 	if !e.sandbox.Info().HidesFiles && slices.ContainsFunc(e.overlays, func(o sandbox.Overlay) bool { return len(o.Hide) > 0 }) {
 		env["PYTHONPYCACHEPREFIX"] = e.box.Private() + "/pycache"
 		e.addLimit("Cached bytecode lies beside the sources and can't be hidden by this backend. Python was told to ignore it, " +

@@ -65,7 +65,7 @@ func (e *execution) run(ctx context.Context) {
 		c.Reason, c.Detail = stopped.reason, stopped.detail
 	}
 	judge(e.spec, c, e.receipt, e.Output)
-	c.Hint, c.DurationSeconds = hint(e.spec, c, e.Output), seconds(start)
+	c.Hint, c.DurationSeconds = e.hint(), seconds(start)
 }
 
 // obstacle returns the first reason why the check can't start. It also binds the inputs and finds the program.
@@ -75,8 +75,8 @@ func (e *execution) obstacle(ctx context.Context) *stop {
 			return stopf(verdict.DependencyNotPassed, "it needs %s, which is %s", id, need.Status)
 		}
 	}
-	if stopped := e.unmet(); stopped != nil {
-		return stopped
+	if stops := e.unmet(); len(stops) > 0 {
+		return stops[0]
 	}
 	if ctx.Err() != nil {
 		return stopf(verdict.Interrupted, "the run was interrupted before this check started")
@@ -84,39 +84,41 @@ func (e *execution) obstacle(ctx context.Context) *stop {
 	return nil
 }
 
-// unmet returns the first thing that the check needs of this machine and doesn't find.
-func (e *execution) unmet() *stop {
+// unmet lists what the check needs of this machine and doesn't find, in the order of the verdict table.
+func (e *execution) unmet() (stops []*stop) {
+	lacks := func(reason verdict.Reason, format string, args ...any) {
+		stops = append(stops, stopf(reason, format, args...))
+	}
 	if r := e.spec.Requires; r != nil {
 		if len(r.OS) > 0 && !slices.Contains(r.OS, runtime.GOOS) {
-			return stopf(verdict.UnmetRequirement, "it requires %s, and this is %s", strings.Join(r.OS, " or "), runtime.GOOS)
+			lacks(verdict.UnmetRequirement, "it requires %s, and this is %s", strings.Join(r.OS, " or "), runtime.GOOS)
 		}
 		for _, name := range r.Commands {
 			if _, err := e.lookPath(name); err != nil {
-				return stopf(verdict.UnmetRequirement, "it requires the command %s, which isn't on its PATH", name)
+				lacks(verdict.UnmetRequirement, "it requires the command %s, which isn't on its PATH", name)
 			}
 		}
 	}
 	if err := e.sandbox.Supports(e.spec.Network); err != nil && e.spec.Parity == nil {
-		return stopf(verdict.UnmetRequirement, "%v", err)
+		lacks(verdict.UnmetRequirement, "%v", err)
 	}
 	for _, path := range e.spec.Inputs {
 		in := e.sources.Inputs[path]
-		if in.Err != nil {
-			return stopf(verdict.MissingInput, "%v", in.Err)
+		if e.record.Inputs = append(e.record.Inputs, in.Files...); in.Err != nil {
+			lacks(verdict.MissingInput, "%v", in.Err)
 		}
-		e.record.Inputs = append(e.record.Inputs, in.Files...)
 	}
 	if e.spec.Parity != nil {
-		return nil
+		return stops
 	}
 	if info, err := os.Stat(e.spec.Cwd); err != nil || !info.IsDir() {
-		return stopf(verdict.MissingInput, "its cwd %s is not a folder", e.spec.Cwd)
+		lacks(verdict.MissingInput, "its cwd %s is not a folder", e.spec.Cwd)
 	}
 	var err error
 	if e.path, err = e.lookPath(e.argv[0]); err != nil {
-		return stopf(verdict.MissingExecutable, "%s can't be run: %v", e.spec.Argv[0], innermost(err))
+		lacks(verdict.MissingExecutable, "%s can't be run: %v", e.spec.Argv[0], innermost(err))
 	}
-	return nil
+	return stops
 }
 
 func (e *execution) lookPath(name string) (string, error) {

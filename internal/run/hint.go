@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/qualify/qualify/internal/manifest"
-	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -59,8 +58,12 @@ var symptoms = []symptom{
 		`to build links, routes and filters, set "network: lab"`},
 }
 
+var withoutOverlays = symptom{signs: []string{"permission denied", "eacces:", "read-only file system", "erofs:"},
+	remedy: `the sources or "scratch" folders got no throwaway overlay here, and are read-only: write below {output} or $TMPDIR, or see "qualify doctor"`}
+
 // hint is the next step for a check that didn't pass.
-func hint(spec *manifest.Check, c *receipt.Check, dir string) string {
+func (e *execution) hint() string {
+	spec, c, dir := e.spec, e.record, e.Output
 	step := strings.ReplaceAll(nextSteps[c.Reason], "ID", c.ID)
 	if c.Reason == verdict.NoEvidence && spec.Layer == "science" {
 		step, _, _ = strings.Cut(step, ", or say")
@@ -75,7 +78,11 @@ func hint(spec *manifest.Check, c *receipt.Check, dir string) string {
 		}
 	}
 	said = bytes.ToLower(said)
-	for _, s := range symptoms {
+	candidates := symptoms
+	if e.box != nil && len(e.box.ReadOnly()) > 0 {
+		candidates = slices.Insert(slices.Clone(symptoms), 1, withoutOverlays)
+	}
+	for _, s := range candidates {
 		if (s.modes == nil || slices.Contains(s.modes, spec.Network)) &&
 			slices.ContainsFunc(s.signs, func(sign string) bool { return bytes.Contains(said, []byte(sign)) }) {
 			return s.remedy
