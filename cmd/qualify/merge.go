@@ -1,5 +1,76 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"path/filepath"
 
-func newMergeCommand() *cobra.Command { return &cobra.Command{Use: "merge"} }
+	"github.com/spf13/cobra"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/run"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+func newMergeCommand() *cobra.Command {
+	var output, signKey string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "merge --output-dir D DIR...",
+		Short: "Join the receipts of shards into one",
+		Long: `Merge verifies each shard, and writes one receipt with all of their evidence. It refuses shards that
+were altered, that overlap, or that differ in manifest, sources, inputs or qualify program.
+The checks of a missing shard are not_qualified, and so is the receipt.`,
+		Example: `  qualify merge --output-dir evidence shard-1 shard-2 shard-3
+  qualify merge --output-dir evidence --signers runners --sign-key release_key shard-*`,
+		Args: folders(1, -1),
+		RunE: func(cmd *cobra.Command, dirs []string) error {
+			if output == "" {
+				return &verdict.Refusal{Problem: "merge needs --output-dir", Hint: "name a new folder for the joined receipt"}
+			}
+			if cmd.Flags().Changed("sign-key") && signKey == "" {
+				return &verdict.Refusal{Problem: "--sign-key is empty", Hint: "give it a value, or leave it out"}
+			}
+			output, outputErr := filepath.Abs(output)
+			signer, keyErr := receipt.LoadSigner(signKey)
+			signers, signersErr := loadSigners(cmd)
+			if err := errors.Join(outputErr, keyErr, signersErr); err != nil {
+				return err
+			}
+			shards, m, err := openShards(dirs, signers)
+			if err != nil {
+				return err
+			}
+			r, err := receipt.Merge(output, shards, m)
+			if err != nil {
+				return err
+			}
+			if err := deliver(output, r, m, signer, asJSON); err != nil {
+				return failed(err)
+			}
+			return exitBy(r.Verdict)
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output-dir", "o", "", "new `folder` for the receipt")
+	addSignKeyFlag(cmd, &signKey)
+	addSignersFlag(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the receipt's path, hash and status as JSON, and the summary on standard error")
+	return cmd
+}
+
+// openShards verifies every folder, and returns the manifest of one.
+func openShards(dirs []string, signers receipt.Signers) (shards []*receipt.Folder, m *manifest.Manifest, err error) {
+	var errs []error
+	for _, dir := range dirs {
+		v, err := run.Verify(dir)
+		if err == nil {
+			err = v.Refusal(dir, "run that shard again")
+		}
+		if err == nil {
+			_, err = signatureOf(v, signers)
+			shards, m = append(shards, v.Folder), v.Manifest
+		}
+		errs = append(errs, err)
+	}
+	return shards, m, errors.Join(errs...)
+}

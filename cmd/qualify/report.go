@@ -1,5 +1,52 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"bufio"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
 
-func newReportCommand() *cobra.Command { return &cobra.Command{Use: "report"} }
+	"github.com/spf13/cobra"
+
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/report"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+func newReportCommand() *cobra.Command {
+	renderers := map[string]receipt.Page{
+		"text": report.Text, "markdown": report.Markdown, "html": report.HTML, "junit": report.JUnit, "in-toto": report.InToto,
+	}
+	formats := slices.Sorted(maps.Keys(renderers))
+	var format string
+	cmd := &cobra.Command{
+		Use:   "report DIR",
+		Short: "Render a receipt as text, Markdown, HTML, JUnit or an in-toto statement",
+		Long: `Report renders a receipt to standard output, and exits with 0 whatever its verdict: the gate is
+"qualify verify". A folder that was altered is rendered as failed.`,
+		Example: `  qualify report evidence
+  qualify report evidence --format markdown >> "$GITHUB_STEP_SUMMARY"
+  qualify report evidence --format in-toto > statement.json`,
+		Args: folders(1, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			render := renderers[format]
+			if render == nil {
+				return &verdict.Refusal{Problem: fmt.Sprintf("there is no format %q", format), Hint: "give --format one of " + strings.Join(formats, ", ")}
+			}
+			f, err := openToShow(args[0])
+			if err != nil {
+				return err
+			}
+			out := bufio.NewWriter(os.Stdout)
+			if err := render(out, f.Receipt, f.Dir); err != nil {
+				return err
+			}
+			return out.Flush()
+		},
+	}
+	cmd.Flags().StringVarP(&format, "format", "f", "text", "`name` of the format: "+strings.Join(formats, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}

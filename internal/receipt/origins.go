@@ -17,6 +17,9 @@ type Origins struct {
 	Report   digest.File `json:"report"`
 	// Undeclared are the files that checks left in the folder, and that no verdict rests on.
 	Undeclared []digest.File `json:"undeclared_files,omitzero"`
+
+	// Altered is set by a reader who found that the folder doesn't verify, and says why.
+	Altered []string `json:"-"`
 }
 
 // Earlier identifies another receipt by the hash of its file.
@@ -25,12 +28,17 @@ type Earlier struct {
 	Verdict   verdict.Status `json:"verdict"`
 	CheckedAt time.Time      `json:"checked_at_utc"`
 	Platform  string         `json:"platform"`
+	Only      []string       `json:"only,omitzero"`
 	Shard     Shard          `json:"shard,omitzero"`
+	// Unusable says why a rerun could carry nothing over.
+	Unusable string `json:"unusable,omitzero"`
 }
 
 // Reuse is what a later run needs in order to carry a check over.
 type Reuse struct {
-	// Conditions is a hash of the check's environment. It has a key, as it covers secrets.
+	// InputRoots are the manifest's inputs as the run resolved them.
+	InputRoots []digest.Name `json:"input_roots,omitzero"`
+	// Conditions is a hash of the check's environment. Where that may hold a secret, the hash has a private key.
 	Conditions string `json:"conditions_hmac,omitzero"`
 	// CarriedFrom is the hash of the receipt that this pass was taken from.
 	CarriedFrom string `json:"carried_from,omitzero"`

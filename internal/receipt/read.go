@@ -6,11 +6,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/verdict"
 )
 
 const maxReceiptBytes = 1 << 30
@@ -37,31 +41,89 @@ func (r *Receipt) Integrities() []NamedIntegrity {
 		{"harness", r.HarnessIntegrity}, {"evidence", r.EvidenceIntegrity}}
 }
 
-var errNoReceipt = errors.New("the folder holds no receipt")
+// A Folder is a receipt as it was found on disk.
+type Folder struct {
+	*Receipt
+	Dir  string
+	File digest.File // the very bytes that were decoded
+}
 
-// read decodes the folder's receipt, and hashes the very bytes that it decoded.
-func read(dir string) (*Receipt, digest.File, error) {
-	for _, d := range manifest.Dialects() {
-		file := digest.File{Path: digest.Name(d.ReceiptFile)}
-		f, err := openLimited(dir, d.ReceiptFile, maxReceiptBytes)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		r, hashed := &Receipt{}, digest.NewWriter(io.Discard)
-		if err == nil {
-			err = json.UnmarshalRead(io.TeeReader(f, hashed), r)
-			f.Close()
-		}
-		if err == nil && r.Schema != d.ReceiptSchema {
-			err = fmt.Errorf("its schema is %q, and this version of qualify reads %q", r.Schema, d.ReceiptSchema)
-		}
-		if err != nil {
-			return nil, file, fmt.Errorf("%s: %w", d.ReceiptFile, err)
-		}
-		file.Sum = hashed.Sum()
-		return r, file, nil
+// Read decodes the receipt in dir, and checks nothing else. If dir isn't a receipt's folder at all,
+// the error is a *verdict.Refusal.
+func Read(dir string) (*Folder, error) {
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil, &verdict.Refusal{Problem: plain.Line(dir + " can't be read as a folder: " + errors.Unwrap(err).Error()),
+			Hint: "give the folder that holds the receipt and " + manifest.SumsFile + "; unpack an archive first"}
 	}
-	return nil, digest.File{}, errNoReceipt
+	for _, d := range manifest.Dialects() {
+		if f, err := decode(dir, d); !errors.Is(err, fs.ErrNotExist) {
+			return f, err
+		}
+	}
+	if _, err := os.Lstat(filepath.Join(dir, manifest.SumsFile)); err == nil {
+		return nil, errors.New("the receipt's file is missing")
+	}
+	return nil, &verdict.Refusal{Problem: plain.Line(dir + " holds no receipt"),
+		Hint: "give the output folder of a run that ended; one that was killed leaves only its logs and its journal"}
+}
+
+func decode(dir string, d manifest.Dialect) (*Folder, error) {
+	file, err := openLimited(dir, d.ReceiptFile, maxReceiptBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s can't be read: %w", d.ReceiptFile, err)
+	}
+	defer file.Close()
+	r, hashed := &Receipt{}, digest.NewWriter(io.Discard)
+	// An entry takes far more memory than the two bytes that can declare one.
+	countChecks := json.UnmarshalFromFunc(func(*jsontext.Decoder, *Check) error {
+		if len(r.Checks) > manifest.MaxChecks {
+			return fmt.Errorf("more than the limit of %d checks", manifest.MaxChecks)
+		}
+		return errors.ErrUnsupported
+	})
+	if err := json.UnmarshalRead(io.TeeReader(file, hashed), r, json.WithUnmarshalers(countChecks)); err != nil {
+		return nil, fmt.Errorf("%s isn't a receipt: %w", d.ReceiptFile, err)
+	}
+	if r.Schema != d.ReceiptSchema {
+		return nil, fmt.Errorf("%s has the schema %q, and this version of qualify reads %q", d.ReceiptFile, r.Schema, d.ReceiptSchema)
+	}
+	return &Folder{r, dir, digest.File{Path: digest.Name(d.ReceiptFile), Sum: hashed.Sum()}}, nil
+}
+
+// AsEarlier is how another receipt refers to this one.
+func (f *Folder) AsEarlier() Earlier {
+	return Earlier{SHA256: f.File.SHA256, Verdict: f.Verdict, CheckedAt: f.CheckedAt, Platform: f.Platform, Only: f.Only, Shard: f.Shard}
+}
+
+// ReadManifest parses the folder's copy of the manifest.
+func (f *Folder) ReadManifest() (*manifest.Manifest, error) {
+	name := string(f.ManifestCopy.Path)
+	data, err := readLimited(f.Dir, name, manifest.MaxBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s can't be read: %w", name, err)
+	}
+	if sum := digest.Bytes(data); sum != f.ManifestCopy.Sum || sum.SHA256 != f.ManifestSHA256 {
+		return nil, fmt.Errorf("%s isn't the manifest whose hash the receipt holds", name)
+	}
+	return manifest.Parse(name, data)
+}
+
+// ReadJournal calls each with every record of the journal.
+func (f *Folder) ReadJournal(each func(*Check) error) error {
+	file, err := openLimited(f.Dir, string(f.Journal.Path), maxReceiptBytes)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for dec := jsontext.NewDecoder(file); err == nil; {
+		c := &Check{}
+		if err = json.UnmarshalDecode(dec, c); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			err = each(c)
+		}
+	}
+	return err
 }
 
 func openLimited(dir, name string, limit int64) (*os.File, error) {

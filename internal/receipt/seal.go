@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"os"
 	"slices"
@@ -22,6 +23,11 @@ const draftFile = ".qualify-sealing"
 
 // A Page renders report.html.
 type Page func(w io.Writer, r *Receipt, dir string) error
+
+// PageMark is the tag by which a page states its verdict, near its start, for verify to compare.
+func PageMark(v verdict.Status) string {
+	return `<meta name="qualify-verdict" content="` + html.EscapeString(string(v)) + `">`
+}
 
 // Encoding returns the options for a receipt and its journal. Text from checks may hold any bytes.
 func Encoding() json.Options {
@@ -66,6 +72,7 @@ func (s *sealing) takeStock() error {
 	if len(removed) > 0 {
 		s.r.Limits = append(s.r.Limits, removalLimit(removed))
 	}
+	s.r.Limits = distinct(s.r.Limits)
 	declared := s.r.sums()
 	var unknown []string
 	for _, name := range names {
@@ -151,4 +158,13 @@ func copyOf(r io.Reader) func(io.Writer) error {
 		_, err := io.Copy(w, r)
 		return err
 	}
+}
+
+func distinct(lines []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(lines, func(line string) bool {
+		twice := seen[line]
+		seen[line] = true
+		return twice
+	})
 }

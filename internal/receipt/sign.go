@@ -109,11 +109,11 @@ func (s *Signer) fingerprint() string {
 	if s == nil {
 		return ""
 	}
-	return fingerprint(s.public)
+	return Fingerprint(s.public)
 }
 
-// fingerprint is what ssh-keygen -l prints, which for a certificate is that of its key.
-func fingerprint(key ssh.PublicKey) string {
+// Fingerprint is what ssh-keygen -l prints, which for a certificate is that of its key.
+func Fingerprint(key ssh.PublicKey) string {
 	if cert, ok := key.(*ssh.Certificate); ok {
 		key = cert.Key
 	}

@@ -73,10 +73,11 @@ func grant(dir *os.Root, e fs.DirEntry, access fs.FileMode) {
 	}
 }
 
+const removedFiles = "Removed from the output folder, as links, special files, overlong paths and the receipt's own names are no evidence: "
+
 func removalLimit(names []string) string {
 	for i, name := range names {
 		names[i] = strconv.Quote(name)
 	}
-	return "Removed from the output folder, as links, special files, overlong paths and the receipt's own names are no evidence: " +
-		plain.List(names) + "."
+	return removedFiles + plain.List(names) + "."
 }

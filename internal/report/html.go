@@ -15,6 +15,6 @@ func HTML(w io.Writer, r *receipt.Receipt, dir string) error {
 	if err := Text(&text, r, dir); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "<!doctype html><meta charset=utf-8><title>qualify</title><pre>%s</pre>\n", html.EscapeString(text.String()))
+	_, err := fmt.Fprintf(w, "<!doctype html><meta charset=utf-8>%s<title>qualify</title><pre>%s</pre>\n", receipt.PageMark(r.Verdict), html.EscapeString(text.String()))
 	return err
 }

@@ -3,6 +3,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,50 @@ import (
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
 )
+
+// An alarm voids every check of a receipt.
+type alarm struct {
+	title string
+	lines []string
+	hint  string
+}
+
+func alarms(r *receipt.Receipt) (all []alarm) {
+	if len(r.Altered) > 0 {
+		all = append(all, alarm{"the folder was altered after the run, so nothing in it can be believed", r.Altered, "ask for the folder as it was sealed"})
+	}
+	for _, i := range r.Integrities() {
+		hint := "run again, and leave the " + i.Of + " alone until the run ends"
+		if i.Of == "evidence" {
+			hint = "checks share the output folder; let each write only its own files, and run again"
+		}
+		if i.Status != verdict.Passed {
+			all = append(all, alarm{"the " + i.Of + " changed during the run, so no check counts", []string{i.Reason}, hint})
+		}
+	}
+	return all
+}
+
+// origin says which earlier receipts this one draws on.
+func origin(r *receipt.Receipt) string {
+	switch e := r.RerunOf; {
+	case len(r.MergedFrom) > 0:
+		return "merged from " + plain.Count(len(r.MergedFrom), "shard")
+	case e != nil && e.Unusable != "":
+		return fmt.Sprintf("rerun of receipt %.12s (%s); nothing was carried over: %s", e.SHA256, e.Verdict, e.Unusable)
+	case e != nil:
+		carried := 0
+		for i := range r.Checks {
+			if r.Checks[i].CarriedFrom != "" {
+				carried++
+			}
+		}
+		return fmt.Sprintf("rerun of receipt %.12s (%s), with %s carried over", e.SHA256, e.Verdict, plain.Count(carried, "check"))
+	case r.Shard.Count > 0:
+		return fmt.Sprintf("shard %d of %d", r.Shard.Index, r.Shard.Count)
+	}
+	return ""
+}
 
 // worstFirst is the order in which checks are shown.
 var worstFirst = []verdict.Status{verdict.Failed, verdict.Blocked, verdict.NotQualified, verdict.Passed}
@@ -47,7 +92,7 @@ func tally(r *receipt.Receipt) string {
 			checks = append(checks, fmt.Sprint(n, " ", label))
 		}
 	}
-	parts := []string{strings.Join(checks, ", ")}
+	parts := []string{cmp.Or(strings.Join(checks, ", "), "no check")}
 	if tests := allTests(r); tests.Tests+tests.SuiteErrors > 0 {
 		parts = append(parts, counts(tests))
 	}
@@ -123,6 +168,9 @@ func duration(seconds float64) string {
 	return d.Round(time.Second).String()
 }
 
+// gridColumns is the most layers that fit side by side.
+const gridColumns = 12
+
 // layers lists every layer of every app.
 func layers(r *receipt.Receipt) []string {
 	all := map[string]verdict.Status{}
@@ -136,7 +184,7 @@ func layers(r *receipt.Receipt) []string {
 func faults(c *receipt.Check) (lines []string) {
 	if j := c.JUnit; j != nil {
 		for _, f := range j.Failures {
-			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s %s: %s", f.Outcome, caseName(f), firstLine(f.Message)), ": "))
+			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s %s: %s", f.Outcome, receipt.CaseName(f), firstLine(f.Message)), ": "))
 		}
 		if more := j.Failed + j.Errors + j.SuiteErrors - len(j.Failures); more > 0 {
 			lines = append(lines, fmt.Sprintf("and %d more in %s", more, j.Path))
@@ -150,13 +198,6 @@ func faults(c *receipt.Check) (lines []string) {
 		}
 	}
 	return lines
-}
-
-func caseName(c evidence.Case) string {
-	if c.Class == "" || c.Class == c.Name {
-		return c.Name
-	}
-	return c.Class + " › " + c.Name
 }
 
 func firstLine(s string) string {

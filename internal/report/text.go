@@ -16,8 +16,9 @@ import (
 
 const (
 	// screenful is the most passes or apps that get a line each.
-	screenful = 20
-	logLines  = 12
+	screenful  = 20
+	logLines   = 12
+	timeLayout = "2006-01-02 15:04:05 UTC"
 )
 
 // Text writes the summary that ends a run. What matters most comes last, where a terminal leaves it in sight.
@@ -26,6 +27,9 @@ func Text(w io.Writer, r *receipt.Receipt, dir string) error {
 	groups := byStatus(r)
 	for _, s := range r.SourceSnapshots {
 		t.line("source %s at %.12s (%s)", s.Root, s.Revision, plain.Count(len(s.Files), "file"))
+	}
+	if from := origin(r); from != "" {
+		t.line("%s", from)
 	}
 	t.passes(groups[verdict.Passed])
 	t.apps(r)
@@ -39,25 +43,17 @@ func Text(w io.Writer, r *receipt.Receipt, dir string) error {
 		t.heading("left out (%s): %s", verdict.NotSelected, plain.List(ids(left)))
 	}
 	for _, c := range slices.Concat(groups[verdict.Blocked], groups[verdict.Failed]) {
+		t.heading("%s  %s (%s, %s): %s", c.Status, c.ID, c.App, c.Layer, c.Reason)
 		t.failure(c, dir)
 	}
-	for _, i := range r.Integrities() {
-		if i.Status != verdict.Passed {
-			t.heading("INTEGRITY FAILED: the %s changed during the run, so no check counts", i.Of)
-			t.block("  ", i.Reason)
-			t.line("  hint: %s", integrityHint(i.Of))
-		}
+	for _, a := range alarms(r) {
+		t.heading("INTEGRITY FAILED: %s", a.title)
+		t.block("  ", strings.Join(a.lines, "\n"))
+		t.line("  hint: %s", a.hint)
 	}
 	t.heading("%s: %s", r.Verdict, tally(r))
 	t.line("receipt: %s", filepath.Join(dir, r.FileName()))
 	return t.Flush()
-}
-
-func integrityHint(of string) string {
-	if of == "evidence" {
-		return "checks share the output folder; let each write only its own files, and run again"
-	}
-	return "run again, and leave the " + of + " alone until the run ends"
 }
 
 func ids(checks []*receipt.Check) []string {
@@ -120,8 +116,16 @@ func (t terminal) apps(r *receipt.Receipt) {
 	}
 }
 
+// failureText is what the summary says of a check that didn't pass, for other formats to quote.
+func failureText(c *receipt.Check, dir string) string {
+	var text strings.Builder
+	t := terminal{bufio.NewWriter(&text)}
+	t.failure(c, dir)
+	_ = t.Flush()
+	return text.String()
+}
+
 func (t terminal) failure(c *receipt.Check, dir string) {
-	t.heading("%s  %s (%s, %s): %s", c.Status, c.ID, c.App, c.Layer, c.Reason)
 	t.block("  ", c.Detail)
 	for _, line := range faults(c) {
 		t.line("    %s", line)
@@ -136,4 +140,52 @@ func (t terminal) failure(c *receipt.Check, dir string) {
 		}
 	}
 	t.block("  hint: ", strings.ReplaceAll(c.Hint, "\nhint: ", "\n"))
+}
+
+// Verdict writes what a verified receipt is about, and what it says, in a few lines.
+func Verdict(w io.Writer, r *receipt.Receipt) error {
+	t := terminal{bufio.NewWriter(w)}
+	if r.Scope != "" {
+		t.line("scope      %s", r.Scope)
+	}
+	for _, s := range r.SourceSnapshots {
+		t.line("source     %s at %s", s.Root, s.Revision)
+	}
+	t.line("checked    %s", r.CheckedAt.UTC().Format(timeLayout))
+	for _, a := range alarms(r) {
+		t.line("integrity  %s", a.title)
+	}
+	groups := byStatus(r)
+	for _, status := range []verdict.Status{verdict.Failed, verdict.Blocked} {
+		if checks := groups[status]; len(checks) > 0 {
+			t.line("%-10s %s", status, plain.List(ids(checks)))
+		}
+	}
+	t.heading("%s: %s", r.Verdict, tally(r))
+	return t.Flush()
+}
+
+// Diff writes the differences between two receipts, by topic.
+func Diff(w io.Writer, changes []receipt.Change) error {
+	t := terminal{bufio.NewWriter(w)}
+	if len(changes) == 0 {
+		t.line("no differences")
+	}
+	for i, c := range changes {
+		if i == 0 || c.Topic != changes[i-1].Topic || c.Of != changes[i-1].Of {
+			if i > 0 {
+				fmt.Fprintln(t)
+			}
+			t.line("%s:", strings.TrimSuffix(c.Topic+" of "+c.Of, " of "))
+		}
+		switch {
+		case c.Topic == receipt.TopicFiles || c.Topic == receipt.TopicInputs:
+			t.line("  %-8s %s", c.Kind, c.Name)
+		case c.Kind == "changed":
+			t.line("  %-8s %s: %s -> %s", c.Kind, c.Name, c.Was, c.Now)
+		default:
+			t.line("  %-8s %s: %s", c.Kind, c.Name, c.Was+c.Now)
+		}
+	}
+	return t.Flush()
 }

@@ -1,0 +1,63 @@
+package report
+
+import (
+	"io"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+type statement struct {
+	Type          string     `json:"_type"`
+	Subject       []resource `json:"subject"`
+	PredicateType string     `json:"predicateType"`
+	Predicate     testResult `json:"predicate"`
+}
+
+type resource struct {
+	Name   string            `json:"name"`
+	Digest map[string]string `json:"digest"`
+}
+
+type testResult struct {
+	Result        string     `json:"result"`
+	Configuration []resource `json:"configuration"`
+	PassedTests   []string   `json:"passedTests"`
+	WarnedTests   []string   `json:"warnedTests"`
+	FailedTests   []string   `json:"failedTests"`
+}
+
+// InToto writes a Statement v1 about the pinned commits, with each check as one test. Policies often let
+// a warning through, so all that didn't pass has failed.
+func InToto(w io.Writer, r *receipt.Receipt, dir string) error {
+	s := statement{Type: "https://in-toto.io/Statement/v1", PredicateType: "https://in-toto.io/attestation/test-result/v0.1"}
+	for _, src := range r.SourceSnapshots {
+		s.Subject = append(s.Subject, resource{filepath.Base(string(src.Root)), map[string]string{"gitCommit": src.Revision}})
+	}
+	p := &s.Predicate
+	if p.Result = "FAILED"; r.Verdict == verdict.Passed {
+		p.Result = "PASSED"
+	}
+	sum, err := digest.Files(dir, []string{r.FileName()})[0].Regular()
+	if err != nil {
+		return err
+	}
+	p.Configuration = []resource{
+		{string(r.ManifestCopy.Path), map[string]string{"sha256": r.ManifestSHA256}},
+		{r.FileName(), map[string]string{"sha256": sum.SHA256}},
+	}
+	void := len(alarms(r)) > 0
+	for i := range r.Checks {
+		if c := &r.Checks[i]; c.Status == verdict.Passed && !void {
+			p.PassedTests = append(p.PassedTests, c.ID)
+		} else {
+			p.FailedTests = append(p.FailedTests, c.ID)
+		}
+	}
+	return json.MarshalEncode(jsontext.NewEncoder(w, receipt.Encoding(), jsontext.WithIndent("  ")), s)
+}

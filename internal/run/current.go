@@ -1,0 +1,60 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/source"
+)
+
+// Changes lists how the manifest, sources and inputs on this machine differ from a verified receipt's.
+// They are looked for from manifestPath, or from where the run read its manifest.
+func (v *Verification) Changes(manifestPath string) (changes []string) {
+	manifestPath, _ = filepath.Abs(cmp.Or(manifestPath, string(v.ManifestPath)))
+	dir := filepath.Dir(manifestPath)
+	if sum, err := digest.Path(manifestPath); err != nil {
+		changes = append(changes, fmt.Sprintf("%-10s %s (the manifest: %v)", "missing", manifestPath, innermost(err)))
+	} else if sum.SHA256 != v.ManifestSHA256 {
+		changes = append(changes, fmt.Sprintf("%-10s %s (the manifest)", "modified", manifestPath))
+	}
+	// The caller needn't have the run's variables, so a path with one is taken as the run resolved it.
+	locate := func(typed string, resolved digest.Name) string {
+		if hasVariable(typed) {
+			typed = string(resolved)
+		}
+		if filepath.IsAbs(typed) {
+			return filepath.Clean(typed)
+		}
+		return filepath.Join(dir, typed)
+	}
+	for i, s := range v.SourceSnapshots {
+		s.Root = digest.Name(source.RealPath(locate(v.Manifest.Sources[i].Root, s.Root)))
+		for _, line := range s.Changes() {
+			changes = append(changes, line+" in "+string(s.Root))
+		}
+	}
+	hashed := map[string]*source.Input{}
+	for i := range v.Checks {
+		c, typed := &v.Checks[i], v.Manifest.Checks[i].Inputs
+		if len(c.InputRoots) != len(typed) { // it never started, and so bound nothing
+			continue
+		}
+		var now []digest.File
+		for j := range typed {
+			path := locate(typed[j], c.InputRoots[j])
+			if hashed[path] == nil {
+				hashed[path] = source.HashInput(path, dir)
+			}
+			now = append(now, hashed[path].Files...)
+		}
+		for _, change := range receipt.CompareFiles(c.Inputs, now) {
+			changes = append(changes, fmt.Sprintf("%-10s %s (an input)", change.Kind, change.Name))
+		}
+	}
+	slices.Sort(changes)
+	return slices.Compact(changes)
+}
