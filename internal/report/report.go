@@ -180,12 +180,9 @@ func layers(r *receipt.Receipt) []string {
 	return slices.Sorted(maps.Keys(all))
 }
 
-// faults are the findings that a check lists below its cause: failing cases, differences and changed files.
-func faults(c *receipt.Check) (lines []string) {
+// otherFaults are what a check lists besides its cause and its first failing cases.
+func otherFaults(c *receipt.Check) (lines []string) {
 	if j := c.JUnit; j != nil {
-		for _, f := range j.Failures {
-			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s %s: %s", f.Outcome, receipt.CaseName(f), firstLine(f.Message)), ": "))
-		}
 		if more := j.Failed + j.Errors + j.SuiteErrors - len(j.Failures); more > 0 {
 			lines = append(lines, fmt.Sprintf("and %d more in %s", more, j.Path))
 		}

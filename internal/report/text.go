@@ -127,7 +127,12 @@ func failureText(c *receipt.Check, dir string) string {
 
 func (t terminal) failure(c *receipt.Check, dir string) {
 	t.block("  ", c.Detail)
-	for _, line := range faults(c) {
+	if c.JUnit != nil {
+		for _, f := range c.JUnit.Failures {
+			t.line("    %s", strings.TrimSuffix(fmt.Sprintf("%s %s: %s", f.Outcome, receipt.CaseName(f), firstLine(withoutColour(f.Message))), ": "))
+		}
+	}
+	for _, line := range otherFaults(c) {
 		t.line("    %s", line)
 	}
 	if c.Lineage != nil {

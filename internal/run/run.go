@@ -137,7 +137,7 @@ func (r *runner) prepare(ctx context.Context, selected []int) error {
 	if err := errors.Join(err, probeErr, harnessErr); err != nil {
 		return err
 	}
-	return r.openEarlier()
+	return r.openEarlier(ctx, selected)
 }
 
 func (r *runner) pin(ctx context.Context, selected []int) error {
