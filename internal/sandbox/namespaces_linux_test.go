@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/testenv"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// namespacesAt behaves as on a kernel whose Landlock is at most this version.
+func namespacesAt(t *testing.T, abi int) *Sandbox {
+	t.Helper()
+	dir, err := newWorkDir(map[string][]byte{"sub/given": []byte("given")})
+	testenv.Must(t, err)
+	n, err := newNamespaces(dir, min(abi, landlockABI()))
+	if err != nil {
+		dir.remove()
+		testenv.Skip(t, "needs user namespaces: %v", err)
+	}
+	s := &Sandbox{n, dir}
+	t.Cleanup(s.Close)
+	return s
+}
+
+func shellIn(t *testing.T, box Box, script string) (string, error) {
+	out, err := Output(t.Context(), box, Command{Path: "/bin/sh", Argv: []string{"sh", "-ec", script}, Dir: "/", Env: []string{"PATH=/usr/bin:/bin"}}, nil)
+	return string(out), err
+}
+
+func TestOlderKernelsHideTheUsualSockets(t *testing.T) {
+	for _, abi := range []int{0, abiRefer, abiScopes} {
+		s := namespacesAt(t, abi)
+		control, err := s.Probe(t.Context(), manifest.Loopback)
+		if o := control.Observed; err != nil || o.HostSockets != SocketsPartial || o.Process.HostUnix == Answered || len(s.Info().Limits) == 0 {
+			t.Errorf("Landlock %d: %+v, %v", abi, control, err)
+		}
+		box, err := s.Open(Spec{Network: manifest.DenyAll})
+		testenv.Must(t, err)
+		if out, err := shellIn(t, box, "ls -A /run /tmp/; mkdir /tmp/a /tmp/b; touch /tmp/a/f; ln /tmp/a/f /tmp/b; cat "+s.Info().Files+"/sub/given"); out != "/run:\n\n/tmp/:\ngiven" {
+			t.Errorf("Landlock %d: %q, %v", abi, out, err)
+		}
+		box.Close()
+	}
+}
+
+func TestListenAndDialStayInTheBox(t *testing.T) {
+	box, err := namespacesAt(t, 99).Open(Spec{Network: manifest.Loopback})
+	testenv.Must(t, err)
+	defer box.Close()
+	l, err := box.Listen()
+	testenv.Must(t, err)
+	defer l.Close()
+	conn, err := box.Dial(t.Context(), "tcp", strings.Replace(l.Addr().String(), "127.0.0.1", "localhost", 1))
+	testenv.Must(t, err)
+	served, err := l.Accept()
+	testenv.Must(t, err)
+	_, _ = served.Write([]byte("inside"))
+	served.Close()
+	if got, _ := io.ReadAll(conn); string(got) != "inside" {
+		t.Errorf("read %q", got)
+	}
+	host, err := net.Listen("tcp", "127.0.0.1:0")
+	testenv.Must(t, err)
+	defer host.Close()
+	if _, err := box.Dial(t.Context(), "tcp", host.Addr().String()); err == nil && host.Addr().String() != l.Addr().String() {
+		t.Error("reached the host")
+	}
+}
+
+func TestBoxesLeakNoFiles(t *testing.T) {
+	s := namespacesAt(t, 99)
+	open := func() int {
+		box, err := s.Open(Spec{Network: manifest.DenyAll, Output: t.TempDir(), Overlays: []Overlay{{Path: t.TempDir()}}})
+		testenv.Must(t, err)
+		if _, err := Output(t.Context(), box, Command{Path: "/no/such/program", Dir: "/"}, nil); !errors.As(err, new(*ExecError)) {
+			t.Fatal(err)
+		}
+		_, err = shellIn(t, box, "true")
+		testenv.Must(t, err)
+		box.Close()
+		files, _ := os.ReadDir("/proc/self/fd")
+		return len(files)
+	}
+	first, last := open(), 0
+	for range 50 {
+		last = open()
+	}
+	if last > first+10 {
+		t.Errorf("%d files were open, and now %d", first, last)
+	}
+}
+
+func TestALostSupervisorIsNoPass(t *testing.T) {
+	s := namespacesAt(t, 99)
+	box, err := s.Open(Spec{Network: manifest.DenyAll})
+	testenv.Must(t, err)
+	defer box.Close()
+	var streams Streams
+	process, err := streams.Start(box, Command{Path: "/bin/sleep", Argv: []string{"sleep", "1000"}, Dir: "/"}, nil, io.Discard, io.Discard)
+	testenv.Must(t, err)
+	testenv.Must(t, s.backend.(*namespaces).supervisor.Process.Kill())
+	if code, cleanup := <-process, box.Stop(); code != Killed || cleanup.Status != verdict.Failed {
+		t.Errorf("exit code %d, %+v", code, cleanup)
+	}
+}
