@@ -29,7 +29,7 @@ func escape(s, keep string) string {
 		default:
 			b.WriteRune(r)
 		}
-		lineStart = r == '\n' || lineStart && unicode.IsSpace(r)
+		lineStart = r == '\n' && strings.ContainsRune(keep, r) || lineStart && unicode.IsSpace(r)
 		i += n
 	}
 	return b.String()
