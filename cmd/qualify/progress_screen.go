@@ -19,7 +19,8 @@ const (
 	// mostRunning is how many running checks get a line each.
 	mostRunning = 12
 
-	eraseBelow  = "\r\x1b[J"
+	// From the second column: erasing from a screen's first cell makes tmux save it to the history.
+	eraseBelow  = "\r \x1b[J\r"
 	resetColour = "\x1b[0m"
 )
 
