@@ -1,0 +1,86 @@
+package loaded
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qualify/qualify/internal/digest"
+)
+
+// The kinds of sighting.
+const (
+	pythonFile = "p"
+	stdlibFile = "s"
+	nodeFile   = "n"
+)
+
+// A sighting is one record of the log: kind, SHA-256, size, module name and real path, separated by tabs and
+// ended by NUL. An empty path only says that an interpreter is being observed.
+type sighting struct {
+	kind, name, path string
+	// sum has no hash if the file is older than the run, and so is the same outside the box.
+	sum digest.Sum
+}
+
+// A log holds each distinct sighting once, however many processes made it.
+type log struct {
+	sightings []sighting
+	seen      map[string]bool
+	offset    int64 // after the last whole record
+}
+
+const maxRecord = 16 << 10
+
+var errDamaged = errors.New("was overwritten or cut short")
+
+// read takes in whole records. The rest may still be on its way.
+func (l *log) read(r io.Reader) error {
+	records := bufio.NewScanner(r)
+	records.Buffer(nil, maxRecord)
+	records.Split(func(data []byte, _ bool) (int, []byte, error) {
+		if i := bytes.IndexByte(data, 0); i >= 0 {
+			return i + 1, data[:i], nil
+		}
+		return 0, nil, nil
+	})
+	for records.Scan() {
+		if !l.seen[string(records.Bytes())] {
+			if err := l.add(records.Text()); err != nil {
+				return err
+			}
+		}
+		l.offset += int64(len(records.Bytes())) + 1
+	}
+	if records.Err() != nil {
+		return errDamaged
+	}
+	return nil
+}
+
+func (l *log) add(record string) error {
+	f := strings.SplitN(record, "\t", 5)
+	if len(f) < 5 || !slices.Contains([]string{pythonFile, stdlibFile, nodeFile}, f[0]) {
+		return errDamaged
+	}
+	size, err := strconv.ParseInt(f[2], 10, 64)
+	s := sighting{kind: f[0], sum: digest.Sum{SHA256: f[1], Size: size}, name: strings.ToValidUTF8(f[3], "\uFFFD"), path: f[4]}
+	switch {
+	case err != nil, strings.Trim(f[1], "0123456789abcdef") != "":
+		return errDamaged
+	case s.path == "":
+		return nil
+	case !filepath.IsAbs(s.path) || filepath.Clean(s.path) != s.path:
+		return errDamaged
+	}
+	if l.seen == nil {
+		l.seen = map[string]bool{}
+	}
+	l.seen[record], l.sightings = true, append(l.sightings, s)
+	return nil
+}

@@ -1,0 +1,123 @@
+package loaded
+
+import (
+	"context"
+	_ "embed" // the observers
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/qualify/qualify/internal/manifest"
+)
+
+var (
+	//go:embed observers/sitecustomize.py
+	siteCustomize []byte
+	//go:embed observers/start.pth
+	startLine []byte
+	//go:embed observers/observer.py
+	pythonObserver []byte
+	//go:embed observers/observer.cjs
+	nodeObserver []byte
+)
+
+// StartFile, among the Files, starts the Python observer from any site-packages folder that holds it.
+const StartFile = "start.pth"
+
+// Files are the observers, which every check must be able to read. They take their own creation as the start of
+// the run.
+func Files() map[string][]byte {
+	files := map[string][]byte{
+		"python/sitecustomize.py": siteCustomize,
+		StartFile:                 startLine,
+		"observer.py":             pythonObserver,
+		"observer.cjs":            nodeObserver,
+	}
+	for minor := 8; minor <= 15; minor++ {
+		files[fmt.Sprintf("user/lib/python3.%d/site-packages/%s", minor, StartFile)] = startLine
+	}
+	return files
+}
+
+// Env adds what observing needs to a check's environment. Both paths are as the check sees them.
+func Env(env map[string]string, filesDir, log string) {
+	env["QUALIFY_LOADS"], env["QUALIFY_OBSERVERS"] = log, filesDir
+	prepend := func(name, ours, separator string) {
+		if env[name] != "" {
+			ours += separator + env[name]
+		}
+		env[name] = ours
+	}
+	prepend("PYTHONPATH", filesDir+"/python", ":")
+	prepend("NODE_OPTIONS", `--require "`+filesDir+`/observer.cjs"`, " ")
+	// Outside a virtual environment, this reaches a Python whose PYTHONPATH a script has replaced.
+	if env["PYTHONUSERBASE"] == "" {
+		env["PYTHONUSERBASE"] = filesDir + "/user"
+	}
+}
+
+// An Observation follows one check's log, and hashes what it names while the check is still running.
+type Observation struct {
+	classifier *Classifier
+	file       *os.File
+
+	mu     sync.Mutex
+	timer  *time.Timer
+	log    log
+	closed bool
+}
+
+const followEvery = 50 * time.Millisecond
+
+// Observe creates the log that the observers append to.
+func (c *Classifier) Observe(path string) (*Observation, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	o := &Observation{classifier: c, file: file}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.timer = time.AfterFunc(followEvery, o.follow)
+	return o, nil
+}
+
+func (o *Observation) follow() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.closed && o.read() == nil {
+		o.timer.Reset(followEvery)
+	}
+}
+
+func (o *Observation) read() error {
+	known := len(o.log.sightings)
+	err := o.log.read(io.NewSectionReader(o.file, o.log.offset, math.MaxInt64-o.log.offset))
+	o.classifier.hash(o.log.sightings[known:])
+	return err
+}
+
+// Finish returns what was loaded, sorted by path, and whether any interpreter reported. The check has ended.
+func (o *Observation) Finish(ctx context.Context, check *manifest.Check) (modules []Module, observed bool, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err := o.read(); err != nil {
+		return nil, false, fmt.Errorf("its log of loaded code %w", err)
+	}
+	if len(o.log.sightings) > 0 {
+		modules, err = o.classifier.classify(ctx, check, o.log.sightings)
+	}
+	return modules, o.log.offset > 0, err
+}
+
+// Close stops following the log.
+func (o *Observation) Close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+	o.timer.Stop()
+	o.file.Close()
+}

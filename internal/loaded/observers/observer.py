@@ -1,0 +1,168 @@
+"""Logs each file of code that this process loads, in the format that log.go reads.
+
+It imports nothing that a project could shadow, and takes its functions before a test can replace them.
+Each record is one append, so the log survives forks, kills and closed descriptors.
+"""
+
+import os
+import site
+import sys
+from os import close, getcwd, lstat, read, readlink, write
+from os import open as open_fd
+from stat import S_ISLNK, S_ISREG
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+LOG, FOLDER = os.environ.get("QUALIFY_LOADS", ""), os.environ["QUALIFY_OBSERVERS"]
+STDLIB = os.path.dirname(os.__file__) + "/"
+ENCODING = sys.getfilesystemencoding()
+RUN_STARTED = lstat(FOLDER + "/observer.py").st_ctime_ns
+
+bootstrap = sys.modules["_frozen_importlib"]
+init_module_attrs = bootstrap._init_module_attrs
+folders: "dict[str, str]" = {"": ""}
+noted: "set[tuple[str, int, str]]" = set()
+
+
+def resolve(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    if folder not in folders:
+        folders[folder] = resolve(folder)
+    folder = folders[folder]
+    if name in ("", ".", ".."):
+        return folder.rpartition("/")[0] if name == ".." else folder
+    path = folder + "/" + name
+    if not S_ISLNK(lstat(path).st_mode):
+        return path
+    target = readlink(path)
+    return resolve(target if target.startswith("/") else folder + "/" + target)
+
+
+def checksum(path: str) -> str:
+    try:  # hashlib would load OpenSSL, which takes longer than a small file does
+        digest = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256()
+    except ImportError:
+        digest = __import__("hashlib").sha256()
+    fd = open_fd(path, os.O_RDONLY)
+    try:
+        while data := read(fd, 1 << 18):
+            digest.update(data)
+    finally:
+        close(fd)
+    return str(digest.hexdigest())
+
+
+def note(path: str, name: str) -> None:
+    """Logs a file. One that changed during the run may change again, so it is hashed now."""
+    try:
+        kind = "s" if path.startswith(STDLIB) and "-packages/" not in path[len(STDLIB) :] else "p"
+        path = resolve(path if path.startswith("/") else getcwd() + "/" + path)
+        info = lstat(path)
+        changed = info.st_ctime_ns if info.st_ctime_ns >= RUN_STARTED else 0
+        if (path, changed, name) in noted or not S_ISREG(info.st_mode) or path.startswith(FOLDER + "/"):
+            return
+        sha256 = checksum(path) if changed else ""
+        fd = open_fd(LOG, os.O_WRONLY | os.O_APPEND)
+        try:
+            fields = kind, sha256, str(info.st_size), name.replace("\t", " "), path + "\0"
+            write(fd, "\t".join(fields).encode(ENCODING, "surrogateescape"))
+        finally:
+            close(fd)
+        noted.update([(path, changed, name), (path, changed, "")])
+    except Exception:  # such as a made-up file name; the program must not notice
+        return
+
+
+def note_spec(spec: "Any") -> None:
+    if getattr(spec, "has_location", False):
+        archive = getattr(spec.loader, "archive", None)
+        note(archive if isinstance(archive, str) else spec.origin, spec.name)
+
+
+def init_and_note(spec: "Any", module: "Any", **options: bool) -> "Any":
+    """Stands in for the one step that every loader's modules go through, pytest's and extensions included."""
+    note_spec(spec)
+    return init_module_attrs(spec, module, **options)
+
+
+def audit(event: str, args: "tuple[Any, ...]") -> None:
+    """Sees code that runs without an import: scripts, -m, runpy, and exec of a compiled file."""
+    if event == "exec":
+        path = getattr(args[0], "co_filename", "<")
+        if not path.startswith("<"):
+            caller = sys._getframe().f_back
+            if caller and caller.f_code.co_name == "_run_code":
+                note_spec(caller.f_locals.get("mod_spec"))
+            note(path, "")
+    elif event == "cpython.run_file":
+        note(args[0], "")
+
+
+def carried(program: "Any", env: "Mapping[Any, Any]") -> "dict[str, str] | None":
+    """Returns a child's environment with the observers put back, or None if it is to stay as it is."""
+    old = {os.fsdecode(name): os.fsdecode(value) for name, value in env.items()}
+    interpreter = str(program).rpartition("/")[2].startswith(("python", "pypy", "node"))
+    if not interpreter and old.keys().isdisjoint(("QUALIFY_LOADS", "PYTHONPATH", "NODE_OPTIONS")):
+        return None
+    new = {"QUALIFY_LOADS": LOG, "QUALIFY_OBSERVERS": FOLDER, **old}
+    for name, ours, separator in [
+        ("PYTHONPATH", FOLDER + "/python", ":"),
+        ("NODE_OPTIONS", f'--require "{FOLDER}/observer.cjs"', " "),
+    ]:
+        if not old.get(name, "").startswith(ours):
+            new[name] = ours + separator + old[name] if old.get(name) else ours
+    return None if new == old else new
+
+
+def carry_in_fork_exec(original: "Callable[..., int]") -> "Callable[..., int]":
+    def fork_exec(*args: "Any") -> int:
+        programs, pairs = args[1], args[5]
+        env = os.environ if pairs is None else dict(pair.split(b"=", 1) for pair in pairs)
+        if programs and (new := carried(os.fsdecode(programs[0]), env)):
+            args = (*args[:5], [os.fsencode(name + "=" + value) for name, value in new.items()], *args[6:])
+        return original(*args)
+
+    return fork_exec
+
+
+def carry_in_exec(original: "Callable[..., int]") -> "Callable[..., int]":
+    def execute(path: "Any", argv: "Any", env: "Any", **options: "Any") -> int:
+        return original(path, argv, carried(path, os.environ if env is None else env) or env, **options)
+
+    return execute
+
+
+def restore_user_site() -> None:
+    """Undoes PYTHONUSERBASE, which only served to start this file. Children still inherit it."""
+    ours = os.environ.pop("PYTHONUSERBASE")
+    os.putenv("PYTHONUSERBASE", ours)
+    sys.path[:] = [entry for entry in sys.path if not entry.startswith(ours)]
+    had_run = site.ENABLE_USER_SITE and site.USER_SITE
+    site.USER_BASE = site.USER_SITE = None
+    if had_run:
+        site.addusersitepackages(None)
+
+
+def start() -> None:
+    vars(sys)["_qualify"] = True
+    if sys.pycache_prefix:  # caches there aren't hidden from the check, and may be stale
+        sys.pycache_prefix = os.path.dirname(LOG) + "/pycache"
+    for module in list(sys.modules.values()):
+        note_spec(getattr(module, "__spec__", None))
+    vars(bootstrap)["_init_module_attrs"] = init_and_note
+    sys.addaudithook(audit)
+
+    forker = __import__("_posixsubprocess")
+    vars(forker)["fork_exec"] = carry_in_fork_exec(forker.fork_exec)
+    if "subprocess" in sys.modules:
+        vars(sys.modules["subprocess"])["_fork_exec"] = forker.fork_exec
+    for name in vars(os).keys() & {"execve", "posix_spawn", "posix_spawnp"}:
+        vars(os)[name] = carry_in_exec(vars(os)[name])
+    if os.environ.get("PYTHONUSERBASE") == FOLDER + "/user":
+        restore_user_site()
+
+
+start()

@@ -1,0 +1,186 @@
+package loaded
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/source"
+)
+
+// A pinnedFile is a pinned Python module, by its absolute path.
+type pinnedFile struct {
+	digest.File
+	root string
+}
+
+// pinnedNames lists the pinned Python modules by the last part of any name that they could have.
+type pinnedNames map[string][]pinnedFile
+
+func indexPins(pins []*source.Pin) pinnedNames {
+	names := pinnedNames{}
+	for _, p := range pins {
+		for _, f := range p.Files {
+			if strings.HasSuffix(f.Name, ".py") && f.Kind != source.Link {
+				file := filepath.Join(string(p.Root), f.Name)
+				last := filepath.Base(stem(file))
+				names[last] = append(names[last], pinnedFile{digest.File{Path: digest.Name(file), Sum: f.Sum}, string(p.Root)})
+			}
+		}
+	}
+	return names
+}
+
+// stem is a Python file's path without what no module name has.
+func stem(file string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(file, ".py"), "/__init__")
+}
+
+// importFolder returns the folder from which Python would import file under this name.
+func importFolder(file, name string) (string, bool) {
+	return strings.CutSuffix(stem(file), "/"+strings.ReplaceAll(name, ".", "/"))
+}
+
+// compare makes m a Copy or a Shadow of the pinned files that it stood in for, if there are any.
+func (m *Module) compare(pinned []digest.File) {
+	if i := slices.IndexFunc(pinned, func(f digest.File) bool { return f.Sum == m.Sum }); i >= 0 {
+		m.Origin, m.Pinned = Copy, pinned[i].Path
+	} else if len(pinned) > 0 {
+		m.Origin, m.Pinned = Shadow, pinned[0].Path
+	}
+}
+
+// counterparts finds the pinned files that go by the name of one that isn't pinned. imported has the names under
+// which the check loaded pinned files.
+func (c *Classifier) counterparts(s sighting, origin Origin, wanted wanted, imported map[string]string) (files []digest.File) {
+	if s.kind == nodeFile {
+		return c.nodeCounterparts(s.path, wanted)
+	}
+	top, _, _ := strings.Cut(s.name, ".")
+	named := slices.ContainsFunc(wanted, func(w want) bool { return inPackage(s.name, w.entry) })
+	// Nobody installed the standard library in a project's place, nor the sample projects that tests write.
+	sample := origin == Generated && !inPackageFolder(s.path)
+	if s.name == "" || !named && (origin == Standard || sample && (top == "test" || top == "tests")) {
+		return nil
+	}
+	for _, f := range c.pinned()[s.name[strings.LastIndexByte(s.name, '.')+1:]] {
+		file := string(f.Path)
+		dir, ok := importFolder(file, s.name)
+		if as := imported[file]; !ok || strings.HasSuffix(as, "."+s.name) {
+			continue
+		}
+		if named || !sample && (dir == f.root || dir == f.root+"/src") || f.inTopLevelPackage(dir) {
+			files = append(files, f.File)
+		}
+	}
+	return files
+}
+
+// inTopLevelPackage reports whether f belongs to a package whose full name starts in dir.
+func (f pinnedFile) inTopLevelPackage(dir string) bool {
+	packaged := false
+	for p := filepath.Dir(string(f.Path)); len(p) > len(dir) && !packaged; p = filepath.Dir(p) {
+		packaged = exists(p + "/__init__.py")
+	}
+	if !packaged || len(dir) < len(f.root) && dir != filepath.Dir(f.root) {
+		return false
+	}
+	// A folder inside a package, or a namespace in src, is part of the name.
+	for ; len(dir) > len(f.root); dir = filepath.Dir(dir) {
+		switch name := filepath.Base(dir); {
+		case name == "src":
+			return true
+		case exists(dir + "/__init__.py"):
+			return false
+		case name == "lib", name == "python", strings.ContainsFunc(name, notInIdentifier):
+			return true
+		case filepath.Base(filepath.Dir(dir)) == "src":
+			return false
+		}
+	}
+	return dir == f.root || !exists(dir+"/__init__.py")
+}
+
+func notInIdentifier(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+func inPackage(name, pkg string) bool { return name == pkg || strings.HasPrefix(name, pkg+".") }
+
+// nodeCounterparts looks only at what "loads" names, as a project's tools often use an earlier release of it.
+func (c *Classifier) nodeCounterparts(file string, wanted wanted) (files []digest.File) {
+	for _, w := range wanted {
+		for _, f := range w.files {
+			if f.installedAs != "" && strings.HasSuffix(file, f.installedAs) {
+				files = append(files, f.File)
+			}
+		}
+	}
+	return files
+}
+
+// A want is an entry of "loads". It may be a module's name, or the path of these files.
+type want struct {
+	entry string
+	files []wantedFile
+}
+
+type wantedFile struct {
+	digest.File
+	installedAs string // how the path of an installed copy ends, if the file is pinned
+}
+
+type wanted []want
+
+// wanted looks for each entry's file in the check's cwd, beside the manifest, and in each source.
+func (c *Classifier) wanted(check *manifest.Check) (all wanted) {
+	folders := []string{check.Cwd, c.manifestDir}
+	for _, p := range c.sources.Pins {
+		folders = append(folders, string(p.Root))
+	}
+	for _, entry := range check.Loads {
+		w := want{entry: entry}
+		for _, dir := range folders {
+			if filepath.IsAbs(entry) {
+				dir = "/"
+			}
+			f := wantedFile{File: digest.File{Path: digest.Name(source.RealPath(filepath.Join(dir, entry)))}}
+			if place := c.sources.Locate(string(f.Path)); place.Standing == source.Pinned {
+				f.Sum, f.installedAs = place.Sum, installedAs(string(f.Path))
+			}
+			w.files = append(w.files, f)
+		}
+		all = append(all, w)
+	}
+	return all
+}
+
+// installedAs is where npm would install a file, by the nearest package.json that has a name.
+func installedAs(file string) string {
+	for dir := filepath.Dir(file); dir != "/"; dir = filepath.Dir(dir) {
+		var pkg struct {
+			Name string `json:"name"`
+		}
+		if data, err := os.ReadFile(dir + "/package.json"); err == nil && json.Unmarshal(data, &pkg) == nil && pkg.Name != "" {
+			return path.Join("/node_modules", pkg.Name, file[len(dir):])
+		}
+	}
+	return ""
+}
+
+// answeredBy lists the entries that name a sighting, or the pinned file that it stood in for.
+func (all wanted) answeredBy(s sighting, pinned string) (entries []string) {
+	for _, w := range all {
+		_, script := importFolder(s.path, w.entry)
+		if inPackage(s.name, w.entry) || s.name == "" && s.kind == pythonFile && script ||
+			slices.ContainsFunc(w.files, func(f wantedFile) bool { return string(f.Path) == s.path || string(f.Path) == pinned }) {
+			entries = append(entries, w.entry)
+		}
+	}
+	return entries
+}
