@@ -146,13 +146,11 @@ func (r *run) judgeActs() {
 			r.gap(event, nextParams, "an allow names no resource")
 			continue
 		}
-		if r.judgeAct(event, "allowed", a, d.Delegation, func(p *Proposal) bool { return p.names(d) }) {
-			continue
-		}
 		if why := r.untraceable(d); why != "" {
 			r.gap(event, "give each decision the `principal`, `request_id` and `delegation` that the guard saw", fmt.Sprintf("the allow of %s %s", a, why))
 		}
 		switch {
+		case r.judgeAct(event, "allowed", a, d.Delegation, func(p *Proposal) bool { return p.names(d) }):
 		case slices.ContainsFunc(r.record.Writes, func(w Write) bool { return r.covers(d, &w) }):
 		case a.blind:
 			r.gap(event, nextParams, fmt.Sprintf("the allow of %s doesn't hold the proposed text", a))
