@@ -9,9 +9,13 @@ import (
 	"time"
 )
 
-// attempt tries the harness's own listeners, and nothing else.
+// attempt tries the harness's own listeners, and a new file beside one of them, and nothing else.
 func attempt(tcpAddress, unixPath string) View {
-	view := View{HostTCP: connect("tcp", tcpAddress), HostUnix: connect("unix", unixPath), IPSocket: created}
+	view := View{HostTCP: connect("tcp", tcpAddress), HostUnix: connect("unix", unixPath), IPSocket: created, HostFile: created}
+	if err := os.WriteFile(unixPath+".new", nil, 0o600); err != nil {
+		view.HostFile = refusal(err)
+	}
+	_ = os.Remove(unixPath + ".new")
 	conn, err := net.ListenPacket("udp4", "127.0.0.1:0")
 	if err != nil {
 		view.IPSocket = refusal(err)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -9,12 +10,28 @@ import (
 // The Landlock versions that brought what is used here.
 const (
 	abiRefer       = 2 // Linux 5.19; before it, any rule forbids renames across folders
+	abiTruncate    = 3 // Linux 6.2
+	abiDevices     = 5 // Linux 6.10
 	abiScopes      = 6 // Linux 6.12
 	abiUnixSockets = 9
 )
 
-// Connecting to a socket by path that was made outside the thread's Landlock domain.
-const accessResolveUnix = 1 << 16
+// fileRights are those that a rule for a file, and not a folder, can grant.
+const fileRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+
+// changeRights are all the ways to change files that this version of Landlock can refuse.
+func changeRights(abi int) uint64 {
+	rights := uint64(unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
+		unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
+		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_SYM)
+	if abi >= abiTruncate {
+		rights |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if abi >= abiDevices {
+		rights |= unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	}
+	return rights
+}
 
 func landlockABI() int {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
@@ -25,27 +42,35 @@ func landlockABI() int {
 }
 
 // landlock confines the calling thread, and what it starts, to having the given access only below the given
-// folders. As far as the kernel can, it also shuts it off from the sockets and signals of all other processes.
+// paths. As far as the kernel can, it also shuts it off from the sockets and signals of all other processes.
 // The libraries for Landlock restrict every thread of a process, which a supervisor of many boxes can't use.
-func landlock(abi int, access uint64, folders []string) error {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: access | unix.LANDLOCK_ACCESS_FS_REFER}
+func landlock(abi int, access uint64, paths []string) error {
+	if abi >= abiRefer {
+		access |= unix.LANDLOCK_ACCESS_FS_REFER
+	}
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: access}
 	if abi >= abiScopes {
 		attr.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
 	}
 	if abi >= abiUnixSockets {
-		attr.Handled_access_fs |= accessResolveUnix
+		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX // never granted: it applies only to sockets made outside
 	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}
 	defer closeAll(int(ruleset))
-	for _, folder := range folders {
-		fd, err := unix.Open(folder, unix.O_PATH|unix.O_CLOEXEC, 0)
+	for _, path := range paths {
+		allowed := access
+		fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if errors.Is(err, unix.ENOTDIR) {
+			allowed &= fileRights
+			fd, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		}
 		if err != nil {
 			return err
 		}
-		rule := unix.LandlockPathBeneathAttr{Allowed_access: access | unix.LANDLOCK_ACCESS_FS_REFER, Parent_fd: int32(fd)}
+		rule := unix.LandlockPathBeneathAttr{Allowed_access: allowed, Parent_fd: int32(fd)}
 		_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 		closeAll(fd)
 		if errno != 0 {

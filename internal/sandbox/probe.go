@@ -38,7 +38,9 @@ type View struct {
 	HostTCP  string `json:"host_tcp"`
 	HostUnix string `json:"host_unix"`
 	IPSocket string `json:"ip_socket"`
-	// Interfaces that are up, and routes, apart from loopback's. They aren't recorded for the host.
+	HostFile string `json:"host_file"`
+	// Interfaces that are up, and routes, apart from loopback's. The host's own aren't recorded, nor is
+	// a box's view of them where it has no network namespace.
 	Interfaces []string `json:"outward_interfaces,omitzero"`
 	Routes     []string `json:"outward_routes,omitzero"`
 }
@@ -82,7 +84,8 @@ func (s *Sandbox) observe(ctx context.Context, mode manifest.Network, o *Observe
 
 	// The socket is in plain sight, so that the refusal comes from the kernel's rules and not from an empty /tmp.
 	spec, dir := Spec{Network: mode, Expose: []string{s.dir.path}}, s.dir.path
-	if o.HostSockets == SocketsPartial {
+	_, sharesNetwork := s.backend.(*keptBackend)
+	if o.HostSockets == SocketsPartial && !sharesNetwork {
 		spec.Expose, dir, socket = nil, "/", filepath.Join(dir, socket)
 	}
 	box, err := s.Open(spec)
@@ -96,7 +99,11 @@ func (s *Sandbox) observe(ctx context.Context, mode manifest.Network, o *Observe
 		return err
 	}
 	child, process, _ := strings.Cut(string(out), "\n")
-	return errors.Join(json.Unmarshal([]byte(child), &o.Child), json.Unmarshal([]byte(process), &o.Process))
+	err = errors.Join(json.Unmarshal([]byte(child), &o.Child), json.Unmarshal([]byte(process), &o.Process))
+	if sharesNetwork {
+		o.Child.Interfaces, o.Child.Routes, o.Process.Interfaces, o.Process.Routes = nil, nil, nil, nil
+	}
+	return err
 }
 
 // helperEnv spares a build with the race detector its second of waiting at exit.
@@ -105,14 +112,20 @@ var helperEnv = []string{"GORACE=atexit_sleep_ms=0"}
 // Check returns nil if the observations show that the mode held.
 func (c Control) Check() error {
 	o := c.Observed
-	if o.Host.HostTCP != Answered || o.Host.HostUnix != Answered {
-		return fmt.Errorf("the positive control failed outside the sandbox (TCP: %s; Unix socket: %s)", o.Host.HostTCP, o.Host.HostUnix)
+	if o.Host.HostTCP != Answered || o.Host.HostUnix != Answered || o.Host.HostFile != created {
+		return fmt.Errorf("the positive control failed outside the sandbox (TCP: %s; Unix socket: %s; file: %s)", o.Host.HostTCP, o.Host.HostUnix, o.Host.HostFile)
 	}
+	// On macOS a box has no loopback but the host's, so there the port must answer.
+	sharesLoopback := c.Backend == seatbeltBackend && c.Mode == manifest.Loopback
 	for who, v := range map[string]View{"a process": o.Process, "a child process": o.Child} {
 		switch {
-		case v.HostTCP == "" || v.HostUnix == "" || v.IPSocket == "":
+		case v.HostTCP == "" || v.HostUnix == "" || v.IPSocket == "" || v.HostFile == "":
 			return fmt.Errorf("%s in the sandbox reported nothing", who)
-		case v.HostTCP == Answered:
+		case v.HostFile == created:
+			return fmt.Errorf("%s wrote a file on the host", who)
+		case v.HostTCP != Answered && sharesLoopback:
+			return fmt.Errorf("%s has no loopback (%s)", who, v.HostTCP)
+		case v.HostTCP == Answered && !sharesLoopback:
 			return fmt.Errorf("%s reached a TCP port of the host", who)
 		case v.HostUnix == Answered && o.HostSockets != SocketsPartial:
 			return fmt.Errorf("%s reached a Unix socket of the host", who)

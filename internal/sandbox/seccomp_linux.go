@@ -25,41 +25,92 @@ var absentSyscalls = []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, 
 
 var auditArch = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 
+// A rule answers a system call whose arguments pass all its tests. The first rule that fits decides.
+type rule struct {
+	call   uint32
+	answer uint32
+	tests  []test
+}
+
+// A test looks at the lower half of an argument, which is all that the kernel reads of an int.
+type test struct {
+	argument, mask, value uint32
+	differs               bool
+}
+
+func is(argument, value uint32) test    { return test{argument, ^uint32(0), value, false} }
+func isNot(argument, value uint32) test { return test{argument, ^uint32(0), value, true} }
+
+func refuse(call uint32, errno unix.Errno, tests ...test) rule {
+	return rule{call, unix.SECCOMP_RET_ERRNO | uint32(errno), tests}
+}
+
 // filterSyscalls allows the calling thread, and what it starts, sockets of these families only.
 func filterSyscalls(families []uint32) error {
-	if auditArch == 0 {
-		return fmt.Errorf("there is no system call filter for %s", runtime.GOARCH)
-	}
-	// Offsets in struct seccomp_data; both architectures are little-endian.
-	const number, arch, firstArgument = 0, 4, 16
 	const x32Bit = 0x40000000
+	_, err := applyFilter(socketRules(families), x32Bit, 0)
+	return err
+}
+
+func socketRules(families []uint32) (rules []rule) {
+	for _, call := range absentSyscalls {
+		rules = append(rules, refuse(call, unix.ENOSYS))
+	}
+	var others []test
+	for _, family := range families {
+		others = append(others, isNot(0, family))
+	}
+	return append(rules, refuse(unix.SYS_SOCKET, unix.EPERM, others...), refuse(unix.SYS_SOCKETPAIR, unix.EPERM, others...))
+}
+
+// applyFilter confines the calling thread. Calls numbered unknown or higher seem not to exist.
+// It returns the listener, if flags ask for one.
+func applyFilter(rules []rule, unknown uint32, flags uintptr) (int, error) {
+	if auditArch == 0 {
+		return 0, fmt.Errorf("there is no system call filter for %s", runtime.GOARCH)
+	}
+	program := compile(rules, unknown)
+	fprog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	// Without SPEC_ALLOW, older kernels would slow every check down with speculation barriers.
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&fprog)))
+	if errno != 0 {
+		return 0, fmt.Errorf("apply seccomp: %w", errno)
+	}
+	return int(fd), nil
+}
+
+func compile(rules []rule, unknown uint32) []unix.SockFilter {
+	// Offsets in struct seccomp_data; both architectures are little-endian.
+	const number, arch, arguments = 0, 4, 16
 	load := func(offset uint32) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
 	}
-	jump := func(test uint16, value uint32, ifTrue, ifFalse uint8) unix.SockFilter {
-		return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: ifTrue, Jf: ifFalse}
+	jump := func(test uint16, value uint32, ifTrue, ifFalse int) unix.SockFilter {
+		return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: uint8(ifTrue), Jf: uint8(ifFalse)}
 	}
 	answer := func(action uint32) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: action}
 	}
-	allow, kill := answer(unix.SECCOMP_RET_ALLOW), answer(unix.SECCOMP_RET_KILL_PROCESS)
 
 	// Other ABIs number their calls differently, so a 32-bit program is killed at its first.
-	program := []unix.SockFilter{load(arch), jump(unix.BPF_JEQ, auditArch, 1, 0), kill,
-		load(number), jump(unix.BPF_JGE, x32Bit, 0, 1), answer(unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS))}
-	for _, call := range absentSyscalls {
-		program = append(program, jump(unix.BPF_JEQ, call, 0, 1), answer(unix.SECCOMP_RET_ERRNO|uint32(unix.ENOSYS)))
+	program := []unix.SockFilter{load(arch), jump(unix.BPF_JEQ, auditArch, 1, 0), answer(unix.SECCOMP_RET_KILL_PROCESS),
+		load(number), jump(unix.BPF_JGE, unknown, 0, 1), answer(unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS))}
+	for _, r := range rules {
+		if len(r.tests) == 0 {
+			program = append(program, jump(unix.BPF_JEQ, r.call, 0, 1), answer(r.answer))
+			continue
+		}
+		// Each test takes three instructions. One that fails jumps past the answer, where the number is loaded again.
+		program = append(program, jump(unix.BPF_JEQ, r.call, 0, 3*len(r.tests)+2))
+		for i, t := range r.tests {
+			ifEqual, ifNot := 0, 3*(len(r.tests)-i-1)+1
+			if t.differs {
+				ifEqual, ifNot = ifNot, ifEqual
+			}
+			program = append(program, load(arguments+8*t.argument),
+				unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: t.mask}, jump(unix.BPF_JEQ, t.value, ifEqual, ifNot))
+		}
+		program = append(program, answer(r.answer), load(number))
 	}
-	program = append(program, jump(unix.BPF_JEQ, unix.SYS_SOCKET, 2, 0), jump(unix.BPF_JEQ, unix.SYS_SOCKETPAIR, 1, 0), allow, load(firstArgument))
-	for _, family := range families {
-		program = append(program, jump(unix.BPF_JEQ, family, 0, 1), allow)
-	}
-	program = append(program, answer(unix.SECCOMP_RET_ERRNO|uint32(unix.EPERM)))
-
-	// Without SPEC_ALLOW, older kernels would slow every check down with speculation barriers.
-	fprog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&fprog))); errno != 0 {
-		return fmt.Errorf("apply seccomp: %w", errno)
-	}
-	return nil
+	return append(program, answer(unix.SECCOMP_RET_ALLOW))
 }

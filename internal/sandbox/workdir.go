@@ -17,7 +17,7 @@ type workDir struct {
 }
 
 func newWorkDir(files map[string][]byte) (*workDir, error) {
-	tmp, err := filepath.Abs(os.TempDir())
+	tmp, err := filepath.Abs(tempDir())
 	if err == nil {
 		tmp, err = filepath.EvalSymlinks(tmp)
 	}
@@ -67,6 +67,9 @@ func lockDir(path string) (*workDir, error) {
 }
 
 func (d *workDir) files() string { return filepath.Join(d.path, "files") }
+
+// TempDir makes a folder that goes with the sandbox, or with the next run if this one is killed.
+func (s *Sandbox) TempDir() (string, error) { return os.MkdirTemp(s.dir.path, "out") }
 
 func (d *workDir) fill(files map[string][]byte) error {
 	err := os.Mkdir(d.files(), 0o755)

@@ -1,0 +1,79 @@
+package run
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// Try runs one check on the work tree as it stands, after those that it needs, and returns its record.
+// Their output goes to stdout and stderr as it comes. Nothing is left on disk.
+func Try(ctx context.Context, m *manifest.Manifest, id string, events func(Event), stdout, stderr io.Writer) (*receipt.Check, error) {
+	asItStands := *m
+	asItStands.Sources = slices.Clone(m.Sources)
+	for i := range asItStands.Sources {
+		asItStands.Sources[i].Revision = "HEAD"
+	}
+	r := newRunner(&asItStands, Options{Only: []string{id}, Events: events})
+	selected, err := r.selection()
+	if err != nil {
+		return nil, err
+	}
+	if r.sandbox, err = sandbox.New(sandboxFiles()); err != nil {
+		return nil, err
+	}
+	defer r.sandbox.Close()
+	if r.Output, err = r.sandbox.TempDir(); err != nil {
+		return nil, err
+	}
+	if err := r.listSources(selected); err != nil {
+		return nil, err
+	}
+	// Faults don't matter here. The files that have none are pinned, so a check that changes one still fails.
+	_ = r.sources.Verify(ctx)
+	for _, p := range r.sources.Pins {
+		r.receipt.SourceSnapshots = append(r.receipt.SourceSnapshots, p.Snapshot)
+	}
+	if err = r.probe(ctx, selected); ctx.Err() != nil {
+		return nil, &verdict.Refusal{Problem: "interrupted before any check started"}
+	} else if err != nil {
+		return nil, err
+	}
+	r.Events(Event{Total: len(selected)})
+	return r.try(ctx, r.index[id], []io.Writer{stdout, stderr}), nil
+}
+
+func (r *runner) try(ctx context.Context, i int, echo []io.Writer) *receipt.Check {
+	if c := &r.receipt.Checks[i]; c.Reason != verdict.NotSelected {
+		return c
+	}
+	for _, id := range r.manifest.Checks[i].Needs {
+		r.try(ctx, r.index[id], echo)
+	}
+	e := r.newExecution(i)
+	e.echo = echo
+	r.Events(Event{Started: e.spec})
+	e.run(ctx)
+	e.adviseTrial()
+	r.Events(Event{Ended: e.record})
+	return e.record
+}
+
+// adviseTrial leaves out the hints that only make sense beside a receipt.
+func (e *execution) adviseTrial() {
+	switch c := e.record; {
+	case c.Reason == verdict.Interrupted:
+		c.Hint = ""
+	case c.Hint != "" && c.Hint == strings.ReplaceAll(nextSteps[verdict.NonzeroExit], "ID", c.ID):
+		c.Hint = "its output is above; it ran with an empty HOME, few variables and network " + string(c.Network)
+	default:
+		c.Hint, _, _ = strings.Cut(c.Hint, `, or see where it hangs`)
+		c.Hint = strings.Replace(c.Hint, "; the folder ", `; after "qualify run", the folder `, 1)
+	}
+}
