@@ -16,8 +16,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/qualify/qualify/lineage"
 )
 
@@ -55,6 +53,7 @@ type Handoff struct {
 type Delegation struct {
 	Handle    string // a secret, which is shown only here
 	ID        string // names the delegation in the log
+	Principal string
 	RequestID string
 	IssuedAt  time.Time
 	ExpiresAt time.Time
@@ -133,7 +132,7 @@ func (a *Authority) issue(ctx context.Context, event lineage.Event, client strin
 	line, err := encode(&event)
 	if err == nil {
 		// The record is what the log says, and shares no memory with the caller's scope.
-		err = json.Unmarshal(line, &record.Event)
+		record.Event, err = lineage.ParseEvent(line)
 	}
 	if err != nil {
 		return Delegation{}, fmt.Errorf("%w: %w", Malformed, err)
@@ -143,7 +142,10 @@ func (a *Authority) issue(ctx context.Context, event lineage.Event, client strin
 	if err := a.Store.Add(ctx, record, above, line); err != nil {
 		return Delegation{}, fromStore(err)
 	}
-	return Delegation{Handle: handle, ID: record.ID, RequestID: record.RequestID, IssuedAt: event.Time, ExpiresAt: event.ExpiresAt}, nil
+	return Delegation{
+		Handle: handle, ID: record.ID, Principal: record.Principal, RequestID: record.RequestID,
+		IssuedAt: record.Time, ExpiresAt: record.ExpiresAt,
+	}, nil
 }
 
 // Revoke ends a delegation and all below it. Only the client that obtained the handle may revoke it;

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/authority/cedarrights"
 	"github.com/qualify/qualify/authority/storetest"
 	"github.com/qualify/qualify/internal/testenv"
 	"github.com/qualify/qualify/lineage"
@@ -31,7 +32,7 @@ type bed struct {
 }
 
 func newBed(t *testing.T) *bed {
-	rights, err := authority.NewCedar([]byte(`permit (principal, action, resource);`), nil)
+	rights, err := cedarrights.New([]byte(`permit (principal, action, resource);`), nil)
 	testenv.Must(t, err)
 	b := &bed{t: t, now: time.Now()}
 	b.Authority = &authority.Authority{Store: authority.NewMemory(b), Rights: rights, Now: func() time.Time { return b.now }}

@@ -33,7 +33,7 @@ type Decision struct {
 // Allowed reports whether the action may go ahead.
 func (d Decision) Allowed() bool { return d.Effect == lineage.Allow }
 
-// Rights says what a principal may do right now, whatever was delegated.
+// Rights says what a principal may do right now, whatever was delegated. Package cedarrights has one.
 type Rights interface {
 	// Permits returns an error if it can't tell, which makes the decision indeterminate.
 	Permits(ctx context.Context, principal, action, resource string, params lineage.Params) (bool, error)

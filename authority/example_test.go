@@ -8,6 +8,7 @@ import (
 	"log"
 
 	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/authority/cedarrights"
 	"github.com/qualify/qualify/lineage"
 )
 
@@ -18,7 +19,7 @@ func comment(resources ...string) lineage.Scope {
 // A user asks the coordinator, which hands a part of the job to the executor.
 func Example() {
 	ctx := context.Background()
-	rights, err := authority.NewCedar([]byte(`permit (principal == User::"U-21", action == Action::"comment", resource);`), nil)
+	rights, err := cedarrights.New([]byte(`permit (principal == User::"U-21", action == Action::"comment", resource);`), nil)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -58,7 +59,7 @@ func ExampleAuthority_Delegate() {
 // Revoking the grant ends the whole request.
 func ExampleAuthority_Revoke() {
 	ctx := context.Background()
-	rights, _ := authority.NewCedar([]byte(`permit (principal, action, resource);`), nil)
+	rights, _ := cedarrights.New([]byte(`permit (principal, action, resource);`), nil)
 	a := &authority.Authority{Store: authority.NewMemory(io.Discard), Rights: rights}
 	first, _ := a.Grant(ctx, authority.Grant{Principal: "U-21", Client: "gateway", To: "coordinator", Scope: comment("*")})
 	second, _ := a.Delegate(ctx, authority.Handoff{Handle: first.Handle, From: "coordinator", To: "executor", Scope: comment("*")})

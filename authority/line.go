@@ -3,17 +3,16 @@ package authority
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qualify/qualify/lineage"
 )
 
 // What is logged must be readable as a lineage event: one line that can't be read would void an audit.
-const (
-	maxLine  = 1 << 20
-	maxDepth = 64
-)
+const maxDepth = 64
 
 // encode returns an event as a line of the log. Agents pass handles in their arguments, so it redacts.
 func encode(event *lineage.Event) ([]byte, error) {
@@ -29,14 +28,40 @@ func encode(event *lineage.Event) ([]byte, error) {
 	if deep {
 		return nil, fmt.Errorf("values are nested more than %d deep", maxDepth)
 	}
-	line, err := json.Marshal(event)
+	line, err := marshal(event)
 	if err != nil {
 		return nil, err
 	}
-	if len(line) >= maxLine {
+	if len(line) >= lineage.MaxEventSize {
 		return nil, errors.New("the event is larger than 1 MiB")
 	}
 	return append(Redact(line), '\n'), nil
+}
+
+// marshal gives the JSON that json.Marshal would. It spells out a decision, where reflection would cost
+// as much as all the rest of Authorize.
+func marshal(e *lineage.Event) (line []byte, err error) {
+	if e.Type != lineage.Decision {
+		return json.Marshal(*e)
+	}
+	line = append(make([]byte, 0, 384), `{"type":"decision","time":"`...)
+	line = append(e.Time.AppendFormat(line, time.RFC3339Nano), '"')
+	for _, member := range [...][2]string{
+		{`,"delegation":`, e.Delegation}, {`,"request_id":`, e.RequestID}, {`,"principal":`, e.Principal},
+		{`,"agent":`, e.Agent}, {`,"action":`, e.Action}, {`,"resource":`, e.Resource},
+		{`,"effect":`, string(e.Effect)}, {`,"reason":`, e.Reason},
+	} {
+		if member[1] != "" {
+			if line, err = jsontext.AppendQuote(append(line, member[0]...), member[1]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if e.Params == nil {
+		return append(line, '}'), nil
+	}
+	params, err := json.Marshal(e.Params)
+	return append(append(append(line, `,"params":`...), params...), '}'), err
 }
 
 func tooDeep(value any, room int) bool {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/authority/cedarrights"
 	"github.com/qualify/qualify/internal/authd/authdtest"
 	"github.com/qualify/qualify/internal/authd/sqlstore"
 	"github.com/qualify/qualify/internal/testenv"
@@ -61,7 +62,7 @@ func micros(sorted []time.Duration, percentile int) float64 {
 }
 
 func newAuthority(b *testing.B, store authority.Store) *authority.Authority {
-	rights, err := authority.NewCedar([]byte(authdtest.Policy), nil)
+	rights, err := cedarrights.New([]byte(authdtest.Policy), nil)
 	testenv.Must(b, err)
 	return &authority.Authority{Store: store, Rights: rights, MaxTTL: 24 * time.Hour}
 }

@@ -16,4 +16,4 @@ export QUALIFY_TEST_POSTGRES="postgres://postgres:$postgres_password@127.0.0.1:$
 
 export QUALIFY_TEST_OAUTH_VENV=$CACHE/authority-python
 [ -x "$QUALIFY_TEST_OAUTH_VENV/bin/python" ] || uv venv --quiet --python /usr/bin/python3 "$QUALIFY_TEST_OAUTH_VENV"
-uv pip install --quiet --python "$QUALIFY_TEST_OAUTH_VENV" -r examples/authority-python/requirements.txt mypy types-requests
+uv pip install --quiet --python "$QUALIFY_TEST_OAUTH_VENV" -r examples/authority-python/requirements.txt mypy types-requests types-authlib

@@ -69,7 +69,7 @@ func (w *witness) checkExport(t *testing.T, config string) {
 	t.Logf("clients saw %d allows and %d revocations; the export has %d allows", len(w.allows), len(w.revoked), len(logged))
 	dir := t.TempDir()
 	testenv.Write(t, dir, map[string]string{"log.jsonl": log})
-	if out, err := exec.Command(testenv.Build(t, "cmd/qualify"), "audit", filepath.Join(dir, "log.jsonl")).CombinedOutput(); err != nil {
+	if out, err := exec.Command(testenv.Build(t, "cmd/qualify"), "audit", filepath.Join(dir, "log.jsonl")).CombinedOutput(); err != nil || !bytes.Contains(out, []byte("passed")) {
 		t.Errorf("qualify audit: %v\n%s", err, out)
 	}
 }

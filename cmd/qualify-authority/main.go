@@ -35,11 +35,26 @@ Exit codes: 0 done, 1 failed on the way, 2 refused before anything ran (usage, c
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.AddCommand(
-		&cobra.Command{Use: "init DIR", Short: "Write a working configuration with fresh secrets", Args: cobra.ExactArgs(1), RunE: initialize},
-		configured("serve", "Serve until SIGINT or SIGTERM", serve),
-		configured("export", `Print the log as lineage events, for "qualify audit"`, export),
-	)
+	root.AddCommand(&cobra.Command{
+		Use:   "init DIR",
+		Short: "Write a working configuration with fresh secrets",
+		Long: `Write authority.yaml, sample policies and a sample identity provider's key into DIR.
+The clients' secrets and an ID token of a sample user go to DIR/secrets.env. Nothing is overwritten.`,
+		Example: "  qualify-authority init demo",
+		Args:    cobra.ExactArgs(1),
+		RunE:    initialize,
+	}, configured(serve, &cobra.Command{
+		Use:   "serve",
+		Short: "Serve token exchange, revocation and decisions",
+		Long: `Create or migrate the database, and serve until SIGINT or SIGTERM.
+Policies, entities, keys and the TLS certificate are read again when they change.`,
+		Example: "  qualify-authority serve --config demo/authority.yaml",
+	}), configured(export, &cobra.Command{
+		Use:     "export",
+		Short:   `Print the log as lineage events, for "qualify audit"`,
+		Long:    "Print every delegation and decision as JSON Lines, from one snapshot. It works while the service runs.",
+		Example: "  qualify-authority export --config demo/authority.yaml > events.jsonl",
+	}))
 	command, err := root.ExecuteC()
 	if err == nil {
 		return
@@ -54,8 +69,9 @@ Exit codes: 0 done, 1 failed on the way, 2 refused before anything ran (usage, c
 	os.Exit(verdict.ExitFailed)
 }
 
-func configured(name, summary string, run func(context.Context, *authd.Config) error) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs}
+// configured makes command run with the configuration that --config names.
+func configured(run func(context.Context, *authd.Config) error, command *cobra.Command) *cobra.Command {
+	command.Args = cobra.NoArgs
 	path := command.Flags().String("config", authd.ConfigFile, "the configuration `file`")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		config, err := authd.Load(*path)

@@ -1,9 +1,12 @@
 package main
 
 import (
-	"crypto/rand"
+	"bytes"
+	"context"
 	"fmt"
+	"strings"
 
+	"github.com/qualify/qualify/authority"
 	"github.com/qualify/qualify/lineage"
 )
 
@@ -18,52 +21,48 @@ type Guard interface {
 // A directory holds what each user may do right now.
 type directory map[string]lineage.Scope
 
-// A ledger is a correct Guard. It keeps each delegation behind a random handle, so no agent can edit one.
-type ledger struct {
-	rights      directory
-	delegations map[string]lineage.Event
+// Permits implements authority.Rights.
+func (d directory) Permits(_ context.Context, principal, action, resource string, params lineage.Params) (bool, error) {
+	return d[principal].Allows(action, resource, params), nil
 }
 
-func newGuard(rights directory) Guard { return &ledger{rights, map[string]lineage.Event{}} }
-
-func (l *ledger) Open(principal, request, to string, scope lineage.Scope) (string, lineage.Event) {
-	return l.issue(lineage.Event{Principal: principal, RequestID: request, From: principal, To: to, Scope: scope})
+// A libraryGuard is the correct Guard: package authority decides, and its log gives the events.
+type libraryGuard struct {
+	authority *authority.Authority
+	log       bytes.Buffer
+	requests  int
 }
 
-func (l *ledger) HandOver(handle, from, to string, scope lineage.Scope) (string, lineage.Event) {
-	parent := l.delegations[handle]
-	if parent.To != from || !scope.Within(parent.Scope) {
-		return "", decision(parent, from, lineage.Delegate, to, nil, lineage.Deny, "more than the sender holds")
+func newGuard(rights directory) Guard {
+	g := &libraryGuard{}
+	g.authority = &authority.Authority{Store: authority.NewMemory(&g.log), Rights: rights}
+	return g
+}
+
+func (g *libraryGuard) Open(principal, request, to string, scope lineage.Scope) (string, lineage.Event) {
+	// The authority takes a request id only once, and the check's runs repeat theirs.
+	g.requests++
+	unique := fmt.Sprint(g.requests, "/", request)
+	d, err := g.authority.Grant(context.Background(), authority.Grant{Principal: principal, RequestID: unique, To: to, Scope: scope})
+	return d.Handle, g.logged(err)
+}
+
+func (g *libraryGuard) HandOver(handle, from, to string, scope lineage.Scope) (string, lineage.Event) {
+	d, err := g.authority.Delegate(context.Background(), authority.Handoff{Handle: handle, From: from, To: to, Scope: scope})
+	return d.Handle, g.logged(err)
+}
+
+func (g *libraryGuard) Authorize(handle, agent, action, resource string, params lineage.Params) lineage.Event {
+	request := authority.Request{Handle: handle, Agent: agent, Action: action, Resource: resource, Params: params}
+	return g.logged(g.authority.Authorize(context.Background(), request).Err)
+}
+
+// logged takes the event of the last call out of the log. A call that was too malformed to log is a bug here.
+func (g *libraryGuard) logged(cause error) lineage.Event {
+	event, err := lineage.ParseEvent(g.log.Next(g.log.Len()))
+	if err != nil {
+		panic(cause)
 	}
-	return l.issue(lineage.Event{Parent: parent.ID, Principal: parent.Principal, RequestID: parent.RequestID, From: from, To: to, Scope: scope})
-}
-
-func (l *ledger) issue(delegation lineage.Event) (string, lineage.Event) {
-	handle := rand.Text()
-	delegation.Type, delegation.ID = lineage.Delegation, fmt.Sprint("D-", len(l.delegations)+1)
-	l.delegations[handle] = delegation
-	return handle, delegation
-}
-
-func (l *ledger) Authorize(handle, agent, action, resource string, params lineage.Params) lineage.Event {
-	held, known := l.delegations[handle]
-	effect, reason := lineage.Deny, ""
-	switch {
-	case !known:
-		effect, reason = lineage.Indeterminate, "no lineage"
-	case held.To != agent:
-		reason = "not the holder"
-	case !held.Scope.Allows(action, resource, params):
-		reason = "outside the delegated scope"
-	case !l.rights[held.Principal].Allows(action, resource, params):
-		reason = "outside the user's rights"
-	default:
-		effect = lineage.Allow
-	}
-	return decision(held, agent, action, resource, params, effect, reason)
-}
-
-func decision(held lineage.Event, agent, action, resource string, params lineage.Params, effect lineage.Effect, reason string) lineage.Event {
-	return lineage.Event{Type: lineage.Decision, Delegation: held.ID, Principal: held.Principal, RequestID: held.RequestID,
-		Agent: agent, Action: action, Resource: resource, Params: params, Effect: effect, Reason: reason}
+	_, event.RequestID, _ = strings.Cut(event.RequestID, "/")
+	return event
 }

@@ -3,7 +3,7 @@ scope: The helpdesk example
 sources:
   - root: ../..
     revision: HEAD
-    paths: [examples/helpdesk, lineage, go.mod, go.sum]
+    paths: [examples/helpdesk, authority, lineage, go.mod, go.sum]
 checks:
   - id: helpdesk
     app: helpdesk

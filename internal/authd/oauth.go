@@ -57,7 +57,7 @@ func (s *Service) token(w http.ResponseWriter, r *http.Request, caller *client) 
 	return answer(w, http.StatusOK, map[string]any{
 		"access_token": d.Handle, "issued_token_type": accessTokenType, "token_type": "N_A",
 		"expires_in":            max(1, int64(d.ExpiresAt.Sub(d.IssuedAt)/time.Second)), // clients read 0 as "never"
-		"authorization_details": e.details, "delegation_id": d.ID, "request_id": d.RequestID,
+		"authorization_details": e.details, "delegation_id": d.ID, "request_id": d.RequestID, "principal": d.Principal,
 	}, json.Deterministic(true))
 }
 

@@ -66,7 +66,7 @@ func TestTokenAnswer(t *testing.T) {
 	b := start(t)
 	a := b.Token("gateway", authdtest.Exchange(idToken(), "A"))
 	want := `^\{"access_token":"qah_[0-9a-f]{64}","authorization_details":` + regexp.QuoteMeta(authdtest.Details) +
-		`,"delegation_id":"\w+","expires_in":900,"issued_token_type":"urn:ietf:params:oauth:token-type:access_token","request_id":"\w+","token_type":"N_A"\}$`
+		`,"delegation_id":"\w+","expires_in":900,"issued_token_type":"urn:ietf:params:oauth:token-type:access_token","principal":"U-21","request_id":"\w+","token_type":"N_A"\}$`
 	if !regexp.MustCompile(want).MatchString(a.Text) || a.Header.Get("Cache-Control") != "no-store" || a.Header.Get("Content-Type") != "application/json" {
 		t.Errorf("got %v %s", a.Header, a.Text)
 	}

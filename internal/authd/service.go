@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/authority/cedarrights"
 	"github.com/qualify/qualify/internal/authd/sqlstore"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -41,7 +42,7 @@ func Open(ctx context.Context, config *Config, w io.Writer) (*Service, error) {
 		log: slog.New(slog.NewTextHandler(redacting{w}, nil)), warnings: rate.NewLimiter(1, 10),
 	}
 	var rightsErr, identityErr, tlsErr error
-	s.rights.watched, rightsErr = watch(config.Policies, config.Entities, authority.NewCedar)
+	s.rights.watched, rightsErr = watch(config.Policies, config.Entities, cedarrights.New)
 	s.identity, identityErr = newIdentity(config.OIDC)
 	s.tls, tlsErr = tlsConfig(config.TLS)
 	refusal := &verdict.Refusal{Problem: "a file that the configuration names can't be used", Hint: "paths are relative to the configuration"}

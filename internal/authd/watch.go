@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/authority/cedarrights"
 	"github.com/qualify/qualify/lineage"
 )
 
@@ -106,7 +106,7 @@ func (s stamp) settled(now time.Time) bool {
 }
 
 // currentRights are the policies and entities as they stand on disk.
-type currentRights struct{ *watched[*authority.Cedar] }
+type currentRights struct{ *watched[*cedarrights.Rights] }
 
 func (r currentRights) Permits(ctx context.Context, principal, action, resource string, params lineage.Params) (bool, error) {
 	rights, err := r.current()

@@ -5,6 +5,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -13,13 +14,19 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/lineage"
 )
 
 // Patience is how long one statement or transaction waits for a database that doesn't answer.
 const Patience = 3 * time.Second
+
+// selectChain reads a record with its nearest ancestors, which are about to be asked for.
+const selectChain = `SELECT a.parent, a.client, a.event, b.parent, b.client, b.event, c.parent, c.client, c.event
+	FROM authority_records a
+	LEFT JOIN authority_records b ON b.key = a.parent
+	LEFT JOIN authority_records c ON c.key = b.parent
+	WHERE a.key = $1`
 
 // A Store is an [authority.Store]. Any number of processes may open the same database.
 type Store struct {
@@ -40,7 +47,7 @@ func Open(ctx context.Context, database string) (_ *Store, err error) {
 		return nil, err
 	}
 	s.reads = s.dialect.pool(8)
-	if s.get, err = s.reads.PrepareContext(ctx, `SELECT parent, client, event FROM authority_records WHERE key = $1`); err != nil {
+	if s.get, err = s.reads.PrepareContext(ctx, selectChain); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -56,22 +63,32 @@ func (s *Store) Get(_ context.Context, key authority.Key) (*authority.Record, er
 	}
 	ctx, cancel := s.dialect.deadline()
 	defer cancel()
-	record := &authority.Record{Key: key}
-	var parent, event []byte
-	err := s.get.QueryRowContext(ctx, text(key)).Scan(&parent, &record.Client, &event)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, authority.UnknownHandle
+	var rows [3]struct{ parent, client, event []byte }
+	var columns []any
+	for i := range rows {
+		columns = append(columns, &rows[i].parent, &rows[i].client, &rows[i].event)
 	}
-	if err != nil {
+	if err := s.get.QueryRowContext(ctx, text(key)).Scan(columns...); errors.Is(err, sql.ErrNoRows) {
+		return nil, authority.UnknownHandle
+	} else if err != nil {
 		return nil, err
 	}
-	parentKey, err := hex.AppendDecode(nil, parent)
-	if err := errors.Join(err, json.Unmarshal(event, &record.Event)); err != nil {
-		return nil, fmt.Errorf("record %s is damaged: %w", text(key), err)
+	var first *authority.Record
+	for _, row := range rows {
+		if first != nil && (row.event == nil || s.cache.get(key) != nil) {
+			break
+		}
+		event, eventErr := lineage.ParseEvent(row.event)
+		parent, parentErr := hex.AppendDecode(nil, row.parent)
+		if err := errors.Join(eventErr, parentErr); err != nil {
+			return nil, fmt.Errorf("record %s is damaged: %w", text(key), err)
+		}
+		record := &authority.Record{Key: key, Client: string(row.client), Event: event}
+		copy(record.ParentKey[:], parent)
+		s.cache.put(record, len(row.event))
+		first, key = cmp.Or(first, record), record.ParentKey
 	}
-	copy(record.ParentKey[:], parentKey)
-	s.cache.put(record, len(event))
-	return record, nil
+	return first, nil
 }
 
 // Add implements [authority.Store].

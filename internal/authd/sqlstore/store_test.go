@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/authority/cedarrights"
 	"github.com/qualify/qualify/authority/storetest"
 	"github.com/qualify/qualify/internal/authd/authdtest"
 	"github.com/qualify/qualify/internal/testenv"
@@ -54,7 +55,7 @@ func count(t *testing.T, db *sql.DB, table string) (n int) {
 }
 
 func over(t *testing.T, s *Store) *authority.Authority {
-	rights, err := authority.NewCedar([]byte(`permit (principal, action, resource);`), nil)
+	rights, err := cedarrights.New([]byte(`permit (principal, action, resource);`), nil)
 	testenv.Must(t, err)
 	return &authority.Authority{Store: s, Rights: rights}
 }

@@ -1,12 +1,14 @@
-package authority_test
+package cedarrights_test
 
 import (
+	"io"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/qualify/qualify/authority"
+	"github.com/qualify/qualify/authority/cedarrights"
 	"github.com/qualify/qualify/internal/testenv"
 	"github.com/qualify/qualify/lineage"
 )
@@ -45,19 +47,23 @@ func TestCedar(t *testing.T) {
 		{when(`context.a.tags.contains("b") && context.ok`), "x", `{"a": {"tags": ["b"]}, "ok": true}`, allow},
 		{when(`context.who == principal`), "x", `{"who": {"__entity": {"type": "User", "id": "U-21"}}}`, deny},
 	} {
-		b := newBed(t)
-		var err error
-		b.Rights, err = authority.NewCedar([]byte(c.policies), []byte(entities))
+		rights, err := cedarrights.New([]byte(c.policies), []byte(entities))
 		testenv.Must(t, err)
 		var params lineage.Params
 		testenv.Must(t, json.Unmarshal([]byte(c.params), &params))
-		t.Log(c.policies, c.params)
-		b.expect(b.grant(comment("*")).Handle, c.resource, params, c.want.Effect(), c.want)
+		a := &authority.Authority{Store: authority.NewMemory(io.Discard), Rights: rights}
+		scope := lineage.Scope{{Actions: []string{"comment"}, Resources: []string{"*"}}}
+		granted, err := a.Grant(t.Context(), authority.Grant{Principal: "U-21", To: "A", Scope: scope})
+		testenv.Must(t, err)
+		d := a.Authorize(t.Context(), authority.Request{Handle: granted.Handle, Agent: "A", Action: "comment", Resource: c.resource, Params: params})
+		if d.Reason != c.want || (d.Effect == lineage.Indeterminate) != (c.want == failed) {
+			t.Errorf("%s with %s got %s (%v), want %s", c.policies, c.params, d.Effect, d.Err, c.want)
+		}
 	}
 }
 
 func TestCedarTakesGoValues(t *testing.T) {
-	rights, err := authority.NewCedar([]byte(`permit (principal, action, resource) when { context.n == 7 && context.tags.contains("a") };`), nil)
+	rights, err := cedarrights.New([]byte(`permit (principal, action, resource) when { context.n == 7 && context.tags.contains("a") };`), nil)
 	testenv.Must(t, err)
 	if ok, err := rights.Permits(t.Context(), "U", "read", "x", lineage.Params{"n": uint8(7), "tags": []string{"a"}}); !ok {
 		t.Errorf("not permitted: %v", err)
@@ -70,7 +76,7 @@ func TestCedarNamesTheFault(t *testing.T) {
 		{``, `[{"uid": {"type": "User", "id": "a", "id": "b"}}]`, "entities"},
 		{``, ``, "entities"},
 	} {
-		if _, err := authority.NewCedar([]byte(c[0]), []byte(c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if _, err := cedarrights.New([]byte(c[0]), []byte(c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%q got %v", c, err)
 		}
 	}

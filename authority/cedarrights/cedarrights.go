@@ -1,6 +1,11 @@
-package authority
+// Package cedarrights gives an authority its principals' current rights from Cedar policies.
+//
+// Policies see User::"PRINCIPAL", Action::"ACTION" and, for the resource "TYPE/ID", TYPE::"ID".
+// A resource with no slash is Resource::"ID". The parameters are the context.
+package cedarrights
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -16,23 +21,22 @@ import (
 	"github.com/qualify/qualify/lineage"
 )
 
-// Cedar is [Rights] from a fixed set of Cedar policies and entities.
-//
-// Policies see User::"PRINCIPAL", Action::"ACTION" and, for the resource "TYPE/ID", TYPE::"ID".
-// A resource with no slash is Resource::"ID". The parameters are the context.
-type Cedar struct {
+// Rights is a fixed set of policies and entities. It is safe for concurrent use.
+type Rights struct {
 	general  policyList
 	personal map[cedar.EntityUID]policyList // those that start with "principal ==", which no one else can match
 	entities cedar.EntityMap
+
+	readsContext bool // if the word is in no policy, the parameters need no converting
 }
 
-// NewCedar parses policies in Cedar's language, and entities in its JSON format, which may be nil.
-func NewCedar(policies, entities []byte) (*Cedar, error) {
+// New parses policies in Cedar's language, and entities in its JSON format, which may be nil.
+func New(policies, entities []byte) (*Rights, error) {
 	list, err := cedar.NewPolicyListFromBytes("", policies)
 	if err != nil {
 		return nil, fmt.Errorf("policies: %w", err)
 	}
-	c := &Cedar{personal: map[cedar.EntityUID]policyList{}}
+	c := &Rights{personal: map[cedar.EntityUID]policyList{}, readsContext: bytes.Contains(policies, []byte("context"))}
 	for _, policy := range list {
 		if scope, ok := policy.AST().Principal.(ast.ScopeTypeEq); ok {
 			c.personal[scope.Entity] = append(c.personal[scope.Entity], policy)
@@ -48,22 +52,26 @@ func NewCedar(policies, entities []byte) (*Cedar, error) {
 	return c, nil
 }
 
-// Permits implements [Rights]. Cedar skips a policy that fails to evaluate, even a forbid; here that is an error.
-func (c *Cedar) Permits(_ context.Context, principal, action, resource string, params lineage.Params) (bool, error) {
+// Permits implements authority.Rights. Cedar skips a policy that fails to evaluate, even a forbid; here that is an error.
+func (c *Rights) Permits(_ context.Context, principal, action, resource string, params lineage.Params) (bool, error) {
 	kind, id, typed := strings.Cut(resource, "/")
 	if !typed {
 		kind, id = "Resource", resource
 	}
-	attributes, err := cedarValue(map[string]any(params))
-	if err != nil {
-		return false, err
+	var attributes cedar.Record
+	if c.readsContext {
+		value, err := cedarValue(map[string]any(params))
+		if err != nil {
+			return false, err
+		}
+		attributes = value.(cedar.Record)
 	}
 	user := cedar.NewEntityUID("User", cedar.String(principal))
 	decision, diagnostic := cedar.Authorize(&policyLists{c.general, c.personal[user]}, c.entities, cedar.Request{
 		Principal: user,
 		Action:    cedar.NewEntityUID("Action", cedar.String(action)),
 		Resource:  cedar.NewEntityUID(cedar.EntityType(kind), cedar.String(id)),
-		Context:   attributes.(cedar.Record),
+		Context:   attributes,
 	})
 	if len(diagnostic.Errors) > 0 {
 		first := diagnostic.Errors[0]
