@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# The sandbox's tests run Debian's Python, which an ordinary user can read, and refuse user namespaces with unshare.
+apt_install python3 util-linux mount
