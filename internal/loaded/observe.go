@@ -5,12 +5,15 @@ import (
 	_ "embed" // the observers
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/source"
 )
 
 var (
@@ -120,4 +123,22 @@ func (o *Observation) Close() {
 	o.closed = true
 	o.timer.Stop()
 	o.file.Close()
+}
+
+// SitePackages returns the package folders of the virtual environment that path is, or is a program of.
+func SitePackages(path string) (dirs []string) {
+	if filepath.Base(filepath.Dir(path)) == "bin" {
+		path = filepath.Dir(path)
+	}
+	if filepath.Base(path) == "bin" {
+		path = filepath.Dir(path)
+	}
+	if !exists(path + "/pyvenv.cfg") {
+		return nil
+	}
+	names, _ := fs.Glob(os.DirFS(path), "lib/*/site-packages")
+	for _, name := range names {
+		dirs = append(dirs, source.RealPath(filepath.Join(path, name)))
+	}
+	return dirs
 }

@@ -7,7 +7,7 @@ type Loads struct {
 	// LoadObservation is set for a check whose command ran.
 	LoadObservation string `json:"load_observation,omitzero"`
 	// Loaded files lie outside the receipt's folder.
-	Loaded      []loaded.Module     `json:"loaded"`
+	Loaded      []loaded.Module     `json:"loaded,omitzero"`
 	Environment *loaded.Environment `json:"environment,omitzero"`
 }
 

@@ -110,6 +110,7 @@ func (e *execution) boxSpec() sandbox.Spec {
 		spec.Expose = append(spec.Expose, src.Root)
 	}
 	spec.Expose = append(spec.Expose, e.sources.InputLinks(e.spec.Inputs)...)
+	spec.Overlays = append(spec.Overlays, e.observerOverlays(spec.Expose)...)
 	return spec
 }
 

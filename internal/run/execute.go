@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qualify/qualify/internal/loaded"
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/sandbox"
@@ -28,6 +29,8 @@ type execution struct {
 	env     map[string]string
 	box     sandbox.Box
 	streams sandbox.Streams
+	// observation is open from the start of the command until its loads are collected.
+	observation *loaded.Observation
 	// echo, if set, gets standard output and standard error as well as the logs.
 	echo []io.Writer
 }
@@ -118,6 +121,11 @@ func (e *execution) unmet() (stops []*stop) {
 	if e.path, err = e.lookPath(e.argv[0]); err != nil {
 		lacks(verdict.MissingExecutable, "%s can't be run: %v", e.spec.Argv[0], innermost(err))
 	}
+	if python := e.spec.ControlPython; python != "" {
+		if _, err := e.lookPath(python); err != nil {
+			lacks(verdict.MissingExecutable, "its control_python can't be run: %v", innermost(err))
+		}
+	}
 	return stops
 }
 
@@ -147,6 +155,7 @@ func (e *execution) execute(ctx context.Context) *stop {
 	if stopped := e.observeLoads(ctx); stopped != nil {
 		return stopped
 	}
+	defer e.observation.Close()
 	e.noteStale()
 	stdout, stderr, err := e.createLogs()
 	if err != nil {

@@ -30,7 +30,7 @@ var nextSteps = map[verdict.Reason]string{
 	verdict.MissingOrInvalidEvidence:  `the check itself must write each declared file below {output}, and JSON evidence needs "status": "passed"`,
 	verdict.NoPassingExecutedTests:    `select tests that run here: a skipped test is no evidence`,
 	verdict.TooFewTests:               `find out which tests are skipped or no longer collected, or lower "min_tests"`,
-	verdict.LoadNotObserved:           `make sure that the check loads what "loads" names, and that Python runs without -I, -E or -S`,
+	verdict.LoadNotObserved:           `make the check load what "loads" names from the source; run Python without -I or -S, and let scripts add to PYTHONPATH and NODE_OPTIONS rather than replace them`,
 	verdict.NoEvidence:                `declare "junit", "json_evidence" or "artifacts", or say "exit_code_only: true"`,
 }
 

@@ -1,24 +1,110 @@
 package run
 
-import "context"
+import (
+	"context"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/qualify/qualify/internal/loaded"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/verdict"
+)
 
 // loadState is what the checks of a run share about loaded code.
-type loadState struct{}
+type loadState struct {
+	classifierOnce sync.Once
+	classifier     *loaded.Classifier
+	sitePackages   sync.Map // the folders of a virtual environment, by a path that may lie in one
+	inventories    sync.Map
+}
 
 // sandboxFiles are readable in every box, in the folder that the sandbox's Info names.
-func sandboxFiles() map[string][]byte { return nil }
+func sandboxFiles() map[string][]byte { return loaded.Files() }
+
+// observerOverlays start the observer from within each virtual environment that the check names, because a script
+// may replace PYTHONPATH. An environment whose own program is the command is spared the slower imports.
+func (e *execution) observerOverlays(paths []string) (overlays []sandbox.Overlay) {
+	info := e.sandbox.Info()
+	if !info.HidesFiles {
+		return nil
+	}
+	paths = append(slices.Clip(paths), e.spec.Cwd+"/.venv", e.spec.Cwd+"/venv")
+	for _, item := range e.argv {
+		paths = append(paths, strings.FieldsFunc(item, func(r rune) bool { return strings.ContainsRune(" \t\n\"';=", r) })...)
+	}
+	done := slices.Clone(e.sitePackagesNear(e.path))
+	for _, path := range paths {
+		for _, dir := range e.sitePackagesNear(path) {
+			if !slices.Contains(done, dir) {
+				done = append(done, dir)
+				overlays = append(overlays, sandbox.Overlay{Path: dir, Links: map[string]string{"qualify.pth": info.Files + "/" + loaded.StartFile}})
+			}
+		}
+	}
+	return overlays
+}
+
+func (r *runner) sitePackagesNear(path string) []string {
+	if !filepath.IsAbs(path) {
+		return nil
+	}
+	dirs, known := r.sitePackages.Load(path)
+	if !known {
+		dirs = loaded.SitePackages(path)
+		r.sitePackages.Store(path, dirs)
+	}
+	return dirs.([]string)
+}
 
 // observeLoads prepares the open box and the environment before the command starts.
-func (e *execution) observeLoads(context.Context) *stop { return nil }
+func (e *execution) observeLoads(ctx context.Context) *stop {
+	if stopped := e.recordEnvironment(ctx); stopped != nil {
+		return stopped
+	}
+	e.classifierOnce.Do(func() { e.classifier = loaded.NewClassifier(e.sources, filepath.Dir(e.manifest.Path), e.Output) })
+	log := e.box.Private() + "/loads"
+	loaded.Env(e.env, e.sandbox.Info().Files, log)
+	var err error
+	if e.observation, err = e.classifier.Observe(e.box.Root() + log); err != nil {
+		return stopf(verdict.UnmetRequirement, "its loads can't be observed: %v", err)
+	}
+	return nil
+}
 
-// collectLoads records what was loaded. The box is stopped, and its files are still there.
-func (e *execution) collectLoads(context.Context) error { return nil }
+var namesInterpreter = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|[\s/])(python[\d.]*|pytest|node)(\s|$)`)
+})
+
+// collectLoads records what was loaded. The box is stopped.
+func (e *execution) collectLoads(ctx context.Context) error {
+	modules, observed, err := e.observation.Finish(ctx, e.spec)
+	if observed {
+		e.record.Loaded, e.record.LoadObservation = modules, receipt.Observed
+	} else if len(e.spec.Loads) > 0 || e.spec.ControlPython != "" || slices.ContainsFunc(e.argv, namesInterpreter().MatchString) {
+		e.record.LoadObservation = receipt.NotObserved
+		e.addLimit("The code that " + e.spec.ID + " loaded was not observed, as when Python runs with -I or -S.")
+	}
+	return err
+}
+
+// loadsUnchanged reports whether the code and the environment of an earlier run of the check are still the same.
+func (e *execution) loadsUnchanged(ctx context.Context, earlier *receipt.Check) bool {
+	environment, err := e.inventory(ctx)
+	return err == nil && reflect.DeepEqual(environment, earlier.Environment) && len(loaded.Changed(earlier.Loaded)) == 0
+}
 
 func (j *judgement) loads() {
-	if len(j.spec.Loads) > 0 {
-		j.causes["load_not_observed"] = "loads are not observed"
+	for reason, cause := range loaded.Judge(j.spec.Loads, j.check.Loaded, j.check.LoadObservation == receipt.Observed) {
+		j.causes[reason] = cause
 	}
 }
 
 // provides reports whether a pinned source has the module.
-func (j *judgement) provides(string) bool { return true }
+func (j *judgement) provides(module string) bool {
+	return loaded.Provides(j.receipt.SourceSnapshots, j.spec.Loads, module)
+}

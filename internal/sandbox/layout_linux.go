@@ -38,10 +38,11 @@ const (
 )
 
 type mount struct {
-	Kind mountKind
-	Path string
-	Hide []string
-	File bool
+	Kind  mountKind
+	Path  string
+	Hide  []string
+	Links map[string]string
+	File  bool
 }
 
 func upperName(i int) string { return "upper" + strconv.Itoa(i) }
@@ -66,7 +67,7 @@ func newLayout(spec Spec, private []string, exposures *exposures) *layout {
 			}
 		}
 		if info.IsDir() && !slices.Contains(private, path) {
-			wanted = append(wanted, mount{Kind: overlay, Path: path, Hide: o.Hide})
+			wanted = append(wanted, mount{Kind: overlay, Path: path, Hide: o.Hide, Links: o.Links})
 		}
 	}
 	for _, path := range spec.Expose {
@@ -97,15 +98,21 @@ func (l *layout) add(m mount) {
 		for _, name := range m.Hide {
 			outer.Hide = append(slices.Clip(outer.Hide), filepath.Join(".", m.Path[len(outer.Path):], name))
 		}
+		for name, target := range m.Links {
+			links := map[string]string{filepath.Join(".", m.Path[len(outer.Path):], name): target}
+			maps.Copy(links, outer.Links)
+			outer.Links = links
+		}
 		return
 	}
 	l.Mounts = append(l.Mounts, m)
 }
 
+// hidden is what the upper layers hold from the start.
 func (l *layout) hidden() map[string]bool {
 	paths := map[string]bool{}
 	for _, m := range l.Mounts {
-		for _, name := range m.Hide {
+		for _, name := range slices.AppendSeq(slices.Clip(m.Hide), maps.Keys(m.Links)) {
 			paths[filepath.Join(m.Path, name)] = true
 		}
 	}

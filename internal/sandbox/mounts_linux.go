@@ -85,6 +85,9 @@ func (m *mounter) overlay(i int, mnt mount, lower int) (refused error) {
 				err = errors.Join(err, hideErr)
 			}
 		}
+		for name, target := range mnt.Links {
+			err = errors.Join(err, mirror(fdPath(lower), upper, filepath.Dir(name)), unix.Symlink(target, filepath.Join(upper, name)))
+		}
 		return err
 	})
 	if m.err != nil {

@@ -36,7 +36,7 @@ type Info struct {
 	Backend string
 	// HostSockets is "blocked" if no Unix socket of the host can be reached, or "partial".
 	HostSockets string
-	// HidesFiles says whether Overlay.Hide takes effect.
+	// HidesFiles says whether Overlay.Hide and Overlay.Links take effect.
 	HidesFiles bool
 	// Files is the read-only folder where boxes find the files given to New.
 	Files  string
@@ -85,6 +85,8 @@ type Spec struct {
 type Overlay struct {
 	Path string
 	Hide []string // folders below Path, relative to it, that the box doesn't see
+	// Links are symbolic links that only the box sees: targets by name, relative to Path.
+	Links map[string]string
 }
 
 // A Box is the confined place where one check runs.

@@ -1,0 +1,63 @@
+package run
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/qualify/qualify/internal/loaded"
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+const inventoryTimeout = time.Minute
+
+// recordEnvironment puts what control_python has installed into the check's record.
+func (e *execution) recordEnvironment(ctx context.Context) *stop {
+	env, err := e.inventory(ctx)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return stopf(verdict.Interrupted, "the run was interrupted before this check started")
+	case err != nil:
+		text := strings.TrimSpace(err.Error())
+		return stopf(verdict.UnmetRequirement, "its control_python must be Python 3.8 or later, and able to list what is installed: %s",
+			text[strings.LastIndexByte(text, '\n')+1:])
+	case env != nil && len(env.Conflicts) > 0:
+		e.addLimit("A Python environment has unmet requirements: " + plain.List(env.Conflicts) + ".")
+	}
+	e.record.Environment = env
+	return nil
+}
+
+// inventory asks each interpreter once for each way in which checks set its search path. It is nil without one.
+func (e *execution) inventory(ctx context.Context) (*loaded.Environment, error) {
+	if e.spec.ControlPython == "" {
+		return nil, nil
+	}
+	helper := &execution{runner: e.runner, spec: e.spec, path: e.spec.ControlPython, env: environment(e.manifest, e.spec, e.Output)}
+	key := [...]string{helper.path, helper.env["PYTHONPATH"], helper.env["PYTHONHOME"], helper.env["PYTHONUSERBASE"], helper.env["HOME"], e.spec.Cwd}
+	once, _ := e.inventories.LoadOrStore(key, sync.OnceValues(func() (*loaded.Environment, error) { return helper.takeInventory(ctx) }))
+	return once.(func() (*loaded.Environment, error))()
+}
+
+// takeInventory uses a box of its own, so that it leaves no trace in the check's.
+func (e *execution) takeInventory(ctx context.Context) (_ *loaded.Environment, err error) {
+	spec := e.boxSpec()
+	spec.Network, spec.Output = manifest.DenyAll, ""
+	spec.Expose = append(spec.Expose, e.Output)
+	if e.box, err = e.sandbox.Open(spec); err != nil {
+		return nil, err
+	}
+	defer e.box.Close()
+	e.addBoxEnv()
+	ctx, cancel := context.WithTimeout(ctx, inventoryTimeout)
+	defer cancel()
+	output, err := sandbox.Output(ctx, e.box, e.command(e.path, []string{e.path, "-"}), strings.NewReader(loaded.InventoryScript))
+	if err != nil {
+		return nil, err
+	}
+	return loaded.ReadInventory(output)
+}
