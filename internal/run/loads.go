@@ -83,6 +83,11 @@ var namesInterpreter = sync.OnceValue(func() *regexp.Regexp {
 // collectLoads records what was loaded. The box is stopped.
 func (e *execution) collectLoads(ctx context.Context) error {
 	modules, observed, err := e.observation.Finish(ctx, e.spec)
+	for i, m := range modules {
+		if e.echo != nil && (m.Origin == loaded.Untracked || m.Origin == loaded.Edited) {
+			modules[i].Origin = loaded.Tracked // "try" takes the tree as it stands
+		}
+	}
 	if observed {
 		e.record.Loaded, e.record.LoadObservation = modules, receipt.Observed
 	} else if len(e.spec.Loads) > 0 || e.spec.ControlPython != "" || slices.ContainsFunc(e.argv, namesInterpreter().MatchString) {
