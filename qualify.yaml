@@ -8,7 +8,6 @@ defaults:
   app: qualify
   layer: unit
   timeout: 900
-  env: {CGO_ENABLED: "0"}
   # Go finds its modules and its build cache in the real home; what it writes there is thrown away.
   pass_env: [HOME, GOPATH, GOMODCACHE]
 
