@@ -74,17 +74,20 @@ func printMachine(x *run.Examination) {
 		for _, limit := range x.Sandbox.Limits {
 			fmt.Println("  - " + plain.Line(limit))
 		}
-		fmt.Println()
 	}
 }
 
 // printFindings also ends the command.
 func printFindings(x *run.Examination, m *manifest.Manifest) error {
 	if m != nil {
+		fmt.Println()
 		printRow("manifest", "%s (%s)", m.Path, plain.Count(len(m.Checks), "check"))
 	}
 	for _, s := range x.Pinned {
 		printRow("source", "%s at %.12s (%s)", s.Root, s.Revision, plain.Count(len(s.Files), "file"))
+	}
+	for _, folder := range x.ReadOnly {
+		printRow("no overlay", "%s, so checks can't write there", folder)
 	}
 	for _, o := range x.Obstacles {
 		fmt.Printf("\nblocked  %s: %s\n  %s\n  hint: %s\n", plain.List(o.Checks), o.Reason, plain.Line(o.Detail), o.Hint)

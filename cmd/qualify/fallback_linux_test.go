@@ -119,7 +119,7 @@ func TestFallbackHoldsAndNamesTheRemedy(t *testing.T) {
 				t.Error("a check got out")
 			}
 			qualify(t, dir, "verify", output).exits(1, "intact")
-			outcomeOf(t, restricted(t, how, dir, "doctor")).exits(3, "linux_landlock", "blocked  web: unmet_requirement", remedy)
+			outcomeOf(t, restricted(t, how, dir, "doctor")).exits(3, "linux_landlock", "no overlay    "+dir, "blocked  web: unmet_requirement", remedy)
 		})
 	}
 }

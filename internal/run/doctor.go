@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,8 @@ type Examination struct {
 	Modes   []Mode
 	// Pinned are the sources, if every one is exactly its revision.
 	Pinned []source.Snapshot
+	// ReadOnly are the folders that would get no throwaway overlay, each with the cause.
+	ReadOnly []string
 	// Refusals would stop the run, and Obstacles single checks.
 	Refusals  []error
 	Obstacles []Obstacle
@@ -95,11 +98,21 @@ func (x *Examination) examineManifest(ctx context.Context, r *runner) {
 	for i := 0; err == nil && i < len(r.sources.Pins); i++ {
 		x.Pinned = append(x.Pinned, r.sources.Pins[i].Snapshot)
 	}
-	at := map[stop]int{}
+	at, tried := map[stop]int{}, map[string]*stop{}
 	for _, i := range all {
 		e := r.newExecution(i)
 		r.sources.Bind(e.spec.Inputs)
-		for _, s := range e.unmet() {
+		stops := e.unmet()
+		if len(stops) == 0 && e.spec.Parity == nil && x.Sandbox.Backend != "" {
+			kind := fmt.Sprint(e.spec.Network, e.spec.Cwd, e.spec.Scratch)
+			if _, ok := tried[kind]; !ok {
+				tried[kind] = x.openBox(e)
+			}
+			if tried[kind] != nil {
+				stops = append(stops, tried[kind])
+			}
+		}
+		for _, s := range stops {
 			if _, seen := at[*s]; !seen {
 				at[*s] = len(x.Obstacles)
 				hint, _, _ := strings.Cut(nextSteps[s.reason], `; "qualify doctor"`)
@@ -109,4 +122,21 @@ func (x *Examination) examineManifest(ctx context.Context, r *runner) {
 			o.Checks = append(o.Checks, e.spec.ID)
 		}
 	}
+}
+
+// openBox sets up the check's sandbox, and starts nothing in it.
+func (x *Examination) openBox(e *execution) *stop {
+	spec := e.boxSpec()
+	spec.Output = ""
+	box, err := e.sandbox.Open(spec)
+	if err != nil {
+		return stopf(verdict.UnmetRequirement, "its sandbox can't be set up: %v", err)
+	}
+	defer box.Close()
+	for _, folder := range box.ReadOnly() {
+		if !slices.Contains(x.ReadOnly, folder) {
+			x.ReadOnly = append(x.ReadOnly, folder)
+		}
+	}
+	return nil
 }

@@ -21,7 +21,7 @@ func init() {
 	case os.Args[0] == probeName:
 		os.Exit(probeMain(os.Args[1:]))
 	case len(os.Args) == 2 && os.Args[1] == enterName:
-		os.Exit(enter())
+		enter()
 	}
 }
 

@@ -188,14 +188,15 @@ func (k *keptBackend) startKeeper(cmd Command) (keeper *exec.Cmd, orders, report
 		defer cmd.Stdin.Close()
 	}
 	theirOrders, orders, ordersErr := os.Pipe()
-	defer theirOrders.Close()
 	reports, theirReports, reportsErr := os.Pipe()
+	err = cmp.Or(ordersErr, reportsErr)
+	defer theirOrders.Close()
 	defer theirReports.Close()
 	keeper = &exec.Cmd{Path: self, Args: []string{k.keeper}, Env: helperEnv, Dir: "/", Stderr: os.Stderr,
 		ExtraFiles:  []*os.File{theirOrders, theirReports, cmd.Stdin, cmd.Stdout, cmd.Stderr},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // a signal to the harness's process group must not end it
 	}
-	if err = cmp.Or(ordersErr, reportsErr); err == nil {
+	if err == nil {
 		err = keeper.Start()
 	}
 	if err != nil {

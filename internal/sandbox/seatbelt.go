@@ -121,14 +121,15 @@ func launchUnder(sandboxExec string) func(*order, []uintptr) (int, error) {
 	}
 }
 
-// enter runs under sandbox-exec, and returns only if it can't become the command.
-func enter() int {
+// enter runs under sandbox-exec, and exits if it can't become the command.
+func enter() {
+	defer os.Exit(1)
 	const orders, stderr = 3, 4
 	var o order
 	said, err := unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 0)
 	if err := errors.Join(err, gob.NewDecoder(os.NewFile(orders, "orders")).Decode(&o)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		return 1
+		return
 	}
 	syscall.CloseOnExec(orders)
 	syscall.CloseOnExec(stderr)
@@ -137,5 +138,4 @@ func enter() int {
 		err = syscall.Exec(o.Path, o.Argv, o.Env)
 	}
 	_, _ = unix.Write(said, []byte(err.Error()))
-	return 1
 }

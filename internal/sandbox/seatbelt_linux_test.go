@@ -26,7 +26,7 @@ func init() {
 		os.Exit(keeper{launch: launchUnder(program), table: systemTable{}, patience: time.Minute}.keep())
 	}
 	if len(os.Args) == 2 && os.Args[1] == enterName {
-		os.Exit(enter())
+		enter()
 	}
 }
 

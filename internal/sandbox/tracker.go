@@ -51,23 +51,24 @@ func (t *tracker) update(marked func(pid int) bool) (descendants []process, err 
 			leaders = append(leaders, pid)
 		}
 	}
-	adopt := func(p process, notBefore int64, belongs func(int) bool) {
-		if _, known := t.known[p.pid]; !known && p.started >= notBefore && (belongs == nil || belongs(p.pid)) {
+	adopt := func(p process, notBefore int64) {
+		if _, known := t.known[p.pid]; !known && p.started >= notBefore {
 			t.known[p.pid], leaders = p.started, append(leaders, p.pid)
 		}
 	}
 	for _, p := range all {
-		if marked != nil {
-			adopt(p, t.root.started, marked)
+		if marked != nil && p.started >= t.root.started && marked(p.pid) {
+			adopt(p, t.root.started)
 		}
 	}
-	for i := 0; i < len(leaders); i++ {
-		pid := leaders[i]
+	for len(leaders) > 0 {
+		pid := leaders[0]
+		leaders = leaders[1:]
 		if p, exists := byPID[pid]; exists && pid != t.root.pid {
 			descendants = append(descendants, p)
 		}
 		for _, p := range followers[pid] {
-			adopt(p, t.known[pid], nil)
+			adopt(p, t.known[pid])
 		}
 	}
 	return descendants, nil
