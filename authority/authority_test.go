@@ -201,6 +201,36 @@ func TestNoAllowWithoutTheLog(t *testing.T) {
 	}
 }
 
+// A smallDisk takes only so many more bytes.
+type smallDisk struct {
+	bytes.Buffer
+	room int
+}
+
+func (d *smallDisk) Write(p []byte) (int, error) {
+	n, _ := d.Buffer.Write(p[:min(len(p), d.room)])
+	if d.room -= n; n < len(p) {
+		return n, errors.New("no space left")
+	}
+	return n, nil
+}
+
+func TestLineCutByAFullDiskIsFinished(t *testing.T) {
+	b, disk := newBed(t), &smallDisk{room: 1000}
+	b.Store = authority.NewMemory(disk)
+	handle := b.grant(comment("*")).Handle
+	for range 2 {
+		disk.room = 20
+		b.expect(handle, "x", nil, lineage.Indeterminate, authority.StoreError)
+	}
+	disk.room = 1000
+	b.expect(handle, "x", nil, lineage.Allow, authority.Permitted)
+	for line := range bytes.Lines(disk.Bytes()) {
+		_, err := lineage.ParseEvent(line)
+		testenv.Must(t, err)
+	}
+}
+
 func TestLongestChain(t *testing.T) {
 	b := newBed(t)
 	d := b.grant(comment("*"))

@@ -16,6 +16,7 @@ type Memory struct {
 	requests map[string]bool
 	pruneAt  int // the number of records at which expired ones are next dropped
 	log      io.Writer
+	torn     []byte // the rest of a line that was written in part, without which no later line could be read
 }
 
 // NewMemory returns an empty store that logs to w as JSON Lines, which "qualify audit" reads.
@@ -75,7 +76,16 @@ func (m *Memory) write(chain []*Record, line []byte) error {
 			return Revoked
 		}
 	}
-	_, err := m.log.Write(line)
+	if len(m.torn) > 0 {
+		n, err := m.log.Write(m.torn)
+		if m.torn = m.torn[n:]; err != nil {
+			return err
+		}
+	}
+	n, err := m.log.Write(line)
+	if n > 0 {
+		m.torn = line[n:]
+	}
 	return err
 }
 

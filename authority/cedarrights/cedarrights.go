@@ -21,6 +21,13 @@ import (
 	"github.com/qualify/qualify/lineage"
 )
 
+const (
+	maxNesting = 1000
+
+	// Cedar hashes a set by the sum of its items, so a set of many sets takes quadratic time to build.
+	maxInnerLists = 256
+)
+
 // Rights is a fixed set of policies and entities. It is safe for concurrent use.
 type Rights struct {
 	general  policyList
@@ -32,6 +39,9 @@ type Rights struct {
 
 // New parses policies in Cedar's language, and entities in its JSON format, which may be nil.
 func New(policies, entities []byte) (*Rights, error) {
+	if line := tooDeep(policies); line > 0 {
+		return nil, fmt.Errorf("policies: line %d is nested more than %d deep", line, maxNesting)
+	}
 	list, err := cedar.NewPolicyListFromBytes("", policies)
 	if err != nil {
 		return nil, fmt.Errorf("policies: %w", err)
@@ -50,6 +60,24 @@ func New(policies, entities []byte) (*Rights, error) {
 		}
 	}
 	return c, nil
+}
+
+// tooDeep returns the line at which Cedar's parser, which has no limit of its own, would recurse too far.
+func tooDeep(policies []byte) (line int) {
+	depth := 0
+	for i, c := range policies {
+		switch c {
+		case '(', '[', '{':
+			if depth++; depth > maxNesting {
+				return 1 + bytes.Count(policies[:i], []byte("\n"))
+			}
+		case ')', ']', '}':
+			depth--
+		case ';': // so that brackets in strings and comments don't add up
+			depth = 0
+		}
+	}
+	return 0
 }
 
 // Permits implements authority.Rights. Cedar skips a policy that fails to evaluate, even a forbid; here that is an error.
@@ -121,8 +149,13 @@ func cedarValue(value any) (_ cedar.Value, err error) {
 		}
 		return opaque(text), nil
 	case []any:
-		items := make([]cedar.Value, len(value))
+		items, lists := make([]cedar.Value, len(value)), 0
 		for i, item := range value {
+			if _, isList := item.([]any); isList {
+				if lists++; lists > maxInnerLists {
+					return opaque("a list of many lists"), nil
+				}
+			}
 			if items[i], err = cedarValue(item); err != nil {
 				return nil, err
 			}

@@ -45,6 +45,8 @@ func TestCedar(t *testing.T) {
 		{when(`context.n == 9007199254740992`), "x", `{"n": 9007199254740993}`, deny},
 		{when(`context.n.lessThan(decimal("20.0"))`), "x", `{"n": 19.99}`, allow},
 		{when(`context.a.tags.contains("b") && context.ok`), "x", `{"a": {"tags": ["b"]}, "ok": true}`, allow},
+		{when(`context.a.contains([1])`), "x", `{"a": [[1]` + strings.Repeat(`, [2]`, 255) + `]}`, allow},
+		{when(`context.a.contains([1])`), "x", `{"a": [[1]` + strings.Repeat(`, [2]`, 256) + `]}`, failed},
 		{when(`context.who == principal`), "x", `{"who": {"__entity": {"type": "User", "id": "U-21"}}}`, deny},
 	} {
 		rights, err := cedarrights.New([]byte(c.policies), []byte(entities))
@@ -75,9 +77,10 @@ func TestCedarNamesTheFault(t *testing.T) {
 		{"\npermit (principal, action resource);", `[]`, ":2:"},
 		{``, `[{"uid": {"type": "User", "id": "a", "id": "b"}}]`, "entities"},
 		{``, ``, "entities"},
+		{"\npermit (principal, action, resource) when { " + strings.Repeat("(", 5000), `[]`, "line 2 is nested"},
 	} {
 		if _, err := cedarrights.New([]byte(c[0]), []byte(c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
-			t.Errorf("%q got %v", c, err)
+			t.Errorf("%.80q got %v", c, err)
 		}
 	}
 }

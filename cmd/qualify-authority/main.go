@@ -3,6 +3,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,22 +20,28 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
+var release string // set by the linker in a packaged build
+
 func main() {
 	started := false
 	root := &cobra.Command{
-		Use:   "qualify-authority",
-		Short: "Carry a user's authority through a chain of agents",
-		Long: `Carry a user's authority through a chain of agents, over OAuth token exchange and OpenID AuthZEN.
-
-Exit codes: 0 done, 1 failed on the way, 2 refused before anything ran (usage, configuration, database).`,
+		Use:              "qualify-authority",
+		Short:            "Carry a user's authority through a chain of agents",
+		Long:             "Carry a user's authority through a chain of agents, over OAuth token exchange and OpenID AuthZEN.",
 		Example:          "  qualify-authority init demo\n  qualify-authority serve --config demo/authority.yaml",
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
+		root.Version = cmp.Or(release, build.Main.Version)
 	}
+	root.SetUsageTemplate(root.UsageTemplate() + `
+Exit codes:
+  0  done
+  1  failed on the way
+  2  refused before anything ran (usage, configuration, database)
+`)
 	root.AddCommand(&cobra.Command{
 		Use:   "init DIR",
 		Short: "Write a working configuration with fresh secrets",

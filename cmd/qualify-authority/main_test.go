@@ -173,7 +173,7 @@ func TestShutdownFinishesRequests(t *testing.T) {
 	conn, err := net.Dial("tcp", address)
 	testenv.Must(t, err)
 	defer conn.Close()
-	request := httptest.NewRequest("POST", "/", nil)
+	request := httptest.NewRequest(http.MethodPost, "/", nil)
 	request.SetBasicAuth("guard", authdtest.Secret("guard"))
 	fmt.Fprintf(conn, "POST /access/v1/evaluation HTTP/1.1\r\nHost: x\r\nAuthorization: %s\r\nContent-Type: application/json\r\n"+
 		"Content-Length: %d\r\nExpect: 100-continue\r\n\r\n", request.Header.Get("Authorization"), len(body))

@@ -95,5 +95,5 @@ func jsonFault(err error) error {
 	if !ok {
 		return fmt.Errorf("invalid JSON: %.300s", strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
-	return fmt.Errorf("%.200s: %.200s", cmp.Or(string(e.JSONPointer), "the top level"), cmp.Or(e.Err, errors.New("has the wrong type")))
+	return fmt.Errorf("%.200s: %.200s", cmp.Or(string(e.JSONPointer), "the top level"), cmp.Or(e.Err, errors.New("has the wrong type")).Error())
 }

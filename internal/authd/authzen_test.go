@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
@@ -172,7 +173,7 @@ func FuzzBodies(f *testing.F) {
 		for _, c := range [][3]string{
 			{evaluationPath, "guard", body}, {tokenPath, "C", body}, {tokenPath, "gateway", body}, {revokePath, "A", body}, {tokenPath, "C", asDetails.Encode()},
 		} {
-			r, w := httptest.NewRequest("POST", c[0], strings.NewReader(c[2])), httptest.NewRecorder()
+			r, w := httptest.NewRequest(http.MethodPost, c[0], strings.NewReader(c[2])), httptest.NewRecorder()
 			r.SetBasicAuth(c[1], authdtest.Secret(c[1]))
 			if r.Header.Set("Content-Type", "application/x-www-form-urlencoded"); c[0] == evaluationPath {
 				r.Header.Set("Content-Type", "application/json")

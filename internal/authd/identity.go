@@ -22,7 +22,15 @@ var errNoKeys = errors.New("the identity provider's keys are not available")
 type identity struct {
 	OIDC
 	file       *watched[oidc.KeySet]
-	discovered atomic.Pointer[oidc.RemoteKeySet]
+	discovered atomic.Pointer[discovery]
+}
+
+// trustKeysFor bounds how long a key that the provider has withdrawn still counts.
+const trustKeysFor = 15 * time.Minute
+
+type discovery struct {
+	keys oidc.KeySet
+	at   time.Time
 }
 
 func newIdentity(config OIDC) (id *identity, err error) {
@@ -93,13 +101,13 @@ func (id *identity) principal(ctx context.Context, token string) (string, error)
 	return claims.Subject, nil
 }
 
-// keys asks the provider only at the first grant, so decisions go on while it is down.
+// keys asks the provider only during a grant, so decisions go on while it is down.
 func (id *identity) keys(ctx context.Context) (oidc.KeySet, error) {
 	if id.file != nil {
 		return id.file.current()
 	}
-	if keys := id.discovered.Load(); keys != nil {
-		return keys, nil
+	if last := id.discovered.Load(); last != nil && time.Since(last.at) < trustKeysFor {
+		return last.keys, nil
 	}
 	ctx = oidc.ClientContext(ctx, &http.Client{Timeout: 5 * time.Second, Transport: protectedTransport{}})
 	provider, err := oidc.NewProvider(ctx, id.Issuer)
@@ -112,8 +120,9 @@ func (id *identity) keys(ctx context.Context) (oidc.KeySet, error) {
 	if err := provider.Claims(&metadata); err != nil {
 		return nil, err
 	}
-	id.discovered.CompareAndSwap(nil, oidc.NewRemoteKeySet(context.WithoutCancel(ctx), metadata.Keys))
-	return id.discovered.Load(), nil
+	keys := oidc.NewRemoteKeySet(context.WithoutCancel(ctx), metadata.Keys)
+	id.discovered.Store(&discovery{keys, time.Now()})
+	return keys, nil
 }
 
 // protectedTransport keeps a jwks_uri or a redirect from leading to plain HTTP, and bounds the answer.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/oauth2/clientcredentials"
 
@@ -205,8 +206,13 @@ func TestDiscovery(t *testing.T) {
 		}
 		up.Add(1)
 	}
+	b.identity.discovered.Load().at = time.Now().Add(-time.Hour)
+	up.Store(1)
+	if a := b.Token("gateway", authdtest.Exchange(idToken(authdtest.Issuer, provider.URL), "A")); a.Status != 503 {
+		t.Errorf("keys of an hour ago got %d", a.Status)
+	}
 	// The provider's own listener, under a scheme that the rule doesn't pass.
-	request := httptest.NewRequest("GET", strings.Replace(provider.URL, "http", "ftp", 1), nil)
+	request := httptest.NewRequest(http.MethodGet, strings.Replace(provider.URL, "http", "ftp", 1), nil)
 	if _, err := (protectedTransport{}).RoundTrip(request); err == nil || !strings.Contains(err.Error(), "only for loopback") {
 		t.Errorf("an unprotected URL got %v", err)
 	}

@@ -11,10 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // A dialect holds all that differs between the two databases.
@@ -49,6 +51,16 @@ func (d *dialect) pool(connections int) *sql.DB {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	return db
+}
+
+// connect makes a first connection. SQLite doesn't wait for a process that is switching a new file to WAL.
+func connect(ctx context.Context, db *sql.DB) error {
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		err := db.PingContext(ctx)
+		if e, ok := errors.AsType[*sqlite.Error](err); !ok || e.Code() != sqlite3.SQLITE_BUSY || time.Since(start) > Patience {
+			return err
+		}
+	}
 }
 
 func (d *dialect) prunes() []string {

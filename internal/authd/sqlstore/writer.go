@@ -52,7 +52,7 @@ func startWriter(ctx context.Context, d *dialect) (*writer, error) {
 		dialect: d, db: d.pool(1), queue: make(chan *job, maxBatchJobs), stopped: make(chan struct{}),
 		asked: map[*authority.Record]bool{},
 	}
-	err := w.db.PingContext(ctx)
+	err := connect(ctx, w.db)
 	if err == nil {
 		err = migrate(ctx, w.db, d, migrations)
 	}
