@@ -136,7 +136,8 @@ func testAction(r runner) {
 
 func testActionInputs(r runner) {
 	mark := filepath.Join(testenv.Dir(r), "mark")
-	text := fmt.Sprintf(`a b"; touch %[1]s; '$(touch %[1]s)' *`, mark)
+	// Spliced into a script, with either kind of quotes or none, this would make the mark.
+	text := fmt.Sprintf(`a b $(touch %[1]s) '$(touch %[1]s)' *`, mark)
 	for _, input := range []string{"manifest", "only", "jobs", "shard", "merge", "sign-key", "binary"} {
 		j := r.action(input + "=" + text)
 		r.ends(j, 2)
