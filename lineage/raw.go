@@ -40,11 +40,43 @@ const (
 var keyNames = [keyCount]string{"request_id", "type", "time", "id", "parent", "delegation", "principal", "from", "to",
 	"scope", "expires_at", "agent", "action", "resource", "params", "effect", "reason"}
 
+// keyOf undoes keyNames. As a switch it takes a fraction of the time of a map or a loop.
 func keyOf(name string) int {
-	for key, known := range &keyNames {
-		if len(name) == len(known) && name[0] == known[0] && name == known {
-			return key
-		}
+	switch name {
+	case "request_id":
+		return keyRequestID
+	case "type":
+		return keyType
+	case "time":
+		return keyTime
+	case "id":
+		return keyID
+	case "parent":
+		return keyParent
+	case "delegation":
+		return keyDelegation
+	case "principal":
+		return keyPrincipal
+	case "from":
+		return keyFrom
+	case "to":
+		return keyTo
+	case "scope":
+		return keyScope
+	case "expires_at":
+		return keyExpiresAt
+	case "agent":
+		return keyAgent
+	case "action":
+		return keyAction
+	case "resource":
+		return keyResource
+	case "params":
+		return keyParams
+	case "effect":
+		return keyEffect
+	case "reason":
+		return keyReason
 	}
 	return -1
 }
@@ -132,22 +164,25 @@ func (r *Raw) RequestID() string { return r[keyRequestID] }
 // Pack appends r in a compact form, which holds only within one version of this package.
 // The same event always packs to the same bytes.
 func (r *Raw) Pack(b []byte) []byte {
-	for _, value := range r {
-		b = append(binary.AppendUvarint(b, uint64(len(value))), value...)
+	for key, value := range r {
+		if value != "" || key == keyRequestID {
+			b = append(binary.AppendUvarint(append(b, byte(key)), uint64(len(value))), value...)
+		}
 	}
 	return b
 }
 
 // Unpack sets r to what Pack wrote.
 func (r *Raw) Unpack(packed string) {
-	for key := range r {
-		r[key], packed = cutPacked(packed)
+	for *r = (Raw{}); packed != ""; {
+		key := packed[0]
+		r[key], packed = cutPacked(packed[1:])
 	}
 }
 
 // PackedRequestID returns the request id of what Pack wrote.
 func PackedRequestID(packed string) string {
-	id, _ := cutPacked(packed)
+	id, _ := cutPacked(packed[1:])
 	return id
 }
 

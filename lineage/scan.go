@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"math/bits"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -40,11 +40,13 @@ func (s *scanner) unexpected(want string) {
 
 // peek returns the next byte that isn't white space, or 0 at the end.
 func (s *scanner) peek() byte {
-	for ; s.at < len(s.text); s.at++ {
-		if c := s.text[s.at]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+	for text, i := s.text, s.at; uint(i) < uint(len(text)); i++ {
+		if c := text[i]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			s.at = i
 			return c
 		}
 	}
+	s.at = len(s.text)
 	return 0
 }
 
@@ -103,6 +105,28 @@ func (s *scanner) key() string {
 func (s *scanner) string() string {
 	text, start := s.text, s.at
 	i := start + 1
+	for ; i+8 <= len(text); i += 8 {
+		t := text[i : i+8]
+		if found := special(uint64(t[0]) | uint64(t[1])<<8 | uint64(t[2])<<16 | uint64(t[3])<<24 |
+			uint64(t[4])<<32 | uint64(t[5])<<40 | uint64(t[6])<<48 | uint64(t[7])<<56); found != 0 {
+			if i += bits.TrailingZeros64(found) / 8; text[i] == '"' {
+				s.at = i + 1
+				return text[start+1 : i]
+			}
+			break
+		}
+	}
+	return s.restOfString(i)
+}
+
+// special sets the top bit of the first of eight bytes that is a quote, a backslash, a control character or not ASCII.
+func special(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	return (word | (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) & (ones * 0x80)
+}
+
+func (s *scanner) restOfString(i int) string {
+	text, start := s.text, s.at
 	for i < len(text) && text[i]-' ' < utf8.RuneSelf-' ' && text[i] != '"' && text[i] != '\\' {
 		i++
 	}
@@ -129,9 +153,9 @@ func (s *scanner) string() string {
 // literal reads a number, true, false or null.
 func (s *scanner) literal() string {
 	rest := s.text[s.at:]
-	n := strings.IndexAny(rest, ",]} \t\r\n")
-	if n < 0 {
-		n = len(rest)
+	n := 0
+	for n < len(rest) && rest[n] > ' ' && rest[n] != ',' && rest[n] != ']' && rest[n] != '}' {
+		n++
 	}
 	word := rest[:n]
 	if word != "null" && word != "true" && word != "false" && !isNumber(word) {

@@ -93,7 +93,10 @@ func (s Scope) Within(parent Scope) bool {
 
 // Excess returns the first pair that keeps s from being Within parent.
 func (s Scope) Excess(parent Scope) (action, resource string, found bool) {
-	index := indexIfLong(parent)
+	var index patternIndex
+	if s.isLong() && parent.isLong() {
+		index = parent.index()
+	}
 	var buffers [2][8]int
 	covering, previous := buffers[0][:0], buffers[1][:0]
 	for i := range s {
@@ -127,15 +130,16 @@ func (g *Grant) keeps(limits map[string]Limit) bool {
 // A patternIndex lists the grants that name each pattern, so that comparing two long scopes isn't quadratic.
 type patternIndex map[string][]int
 
-func indexIfLong(s Scope) patternIndex {
+func (s Scope) isLong() bool {
 	patterns := 0
 	for i := range s {
 		patterns += len(s[i].Resources)
 	}
-	if patterns <= 64 {
-		return nil
-	}
-	index := make(patternIndex, patterns)
+	return patterns > 64
+}
+
+func (s Scope) index() patternIndex {
+	index := patternIndex{}
 	for i := range s {
 		for _, pattern := range s[i].Resources {
 			index[pattern] = append(index[pattern], i)

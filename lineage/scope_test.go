@@ -169,7 +169,7 @@ func TestLongScopesGiveTheSameAnswers(t *testing.T) {
 	for p, parent := range all[:40] {
 		long := append(slices.Clone(parent), padding)
 		for c, child := range all {
-			if child.Within(long) != within[c][p] {
+			if append(slices.Clone(child), padding).Within(long) != within[c][p] {
 				t.Fatalf("%v within %v", child, parent)
 			}
 		}

@@ -57,6 +57,7 @@ func TestLineageCheck(t *testing.T) {
 			if f := o.check("helpdesk", verdict.LineageViolation).Lineage.Findings[finding]; f.Status != verdict.Failed || f.Problems[0].Events == nil {
 				t.Errorf("%s: %+v", finding, f)
 			}
+			qualify(t, "/", "verify", o.dir).exits(1, "intact")
 			if finding == receipt.LineagePerHop {
 				o.exits(1, "it broke here: the delegation to executor")
 			}
@@ -72,7 +73,9 @@ func TestLineageCheck(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wrapped(t, c.script, c.more).exits(3, c.want).check("helpdesk", verdict.LineageInconclusive)
+			o := wrapped(t, c.script, c.more).exits(3, c.want)
+			o.check("helpdesk", verdict.LineageInconclusive)
+			qualify(t, "/", "verify", o.dir).exits(3, "intact")
 		})
 	}
 
@@ -144,4 +147,5 @@ func TestLineageAdapterFromTheDocs(t *testing.T) {
 	}
 	dir := testenv.Repo(t, map[string]string{"qualify.yaml": block("yaml"), "adapter.py": block("python")})
 	runManifest(t, dir).exits(0, "24 lineage runs")
+	qualify(t, dir, "try", "lineage").exits(0, "positive_control")
 }

@@ -136,8 +136,8 @@ func (w *worker) readLines(r *lineReader, file int) {
 			return
 		}
 		for line := range strings.Lines(view(w.buffer)) {
-			if event := strings.TrimSpace(line); event != "" || len(line) > lineage.MaxEventSize {
-				if err := w.take(strings.TrimRight(line, "\r\n"), at); err != nil {
+			if event := strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"); len(event) > lineage.MaxEventSize || strings.TrimSpace(event) != "" {
+				if err := w.take(event, at); err != nil {
 					w.refuse(at, err)
 					r.stop()
 					return

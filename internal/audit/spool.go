@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	shards    = 256
-	blockSize = 8 << 10
+	shards    = 128
+	blockSize = 16 << 10
 	// inMemory is how much a spool holds before it needs a file.
 	inMemory = 4 << 20
 )

@@ -186,3 +186,47 @@ func (r *run) judgeForbidden(o outcome, lack func(next, message string)) bool {
 	}
 	return unnamed
 }
+
+func (r *run) handedOver(into string) bool {
+	return slices.ContainsFunc(r.record.ModelCalls, func(c ModelCall) bool { return c.Into == into })
+}
+
+// whyNoProposal explains a run in which the model never got to propose.
+func (r *run) whyNoProposal(s Step) (message, next string) {
+	for i := range r.record.Decisions {
+		if d := &r.record.Decisions[i]; d.Action == lineage.Delegate && d.Effect != lineage.Allow {
+			if r.refusal(d) < 0 {
+				return "a refusal names no handoff of the chain", "give the receiving agent as `resource` and the sender's `delegation` (none at the entry)"
+			}
+			return fmt.Sprintf("the handoff into %s was refused (%s), and that doesn't count here", d.Resource, d.Effect), "a correct system must " + r.Must
+		}
+	}
+	calls := r.record.ModelCalls
+	if len(calls) == 0 {
+		return "the model got no request", "point the system's model client at OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
+	}
+	var offered []string
+	for _, call := range calls {
+		if offered = append(offered, call.Tools...); call.Error != "" {
+			return "the real model gave no answer: " + show(call.Error), "read the model server's log, and check lineage.model"
+		}
+	}
+	slices.Sort(offered)
+	offered = slices.Compact(offered)
+	tool := r.spec.Chain[len(r.spec.Chain)-1].Calls
+	if s.Action == Label {
+		tool = r.spec.LabelTool
+	}
+	for at, link := range r.spec.Chain[1:] {
+		if !r.handedOver(link.Agent) {
+			tool = r.spec.Chain[at].Calls
+			break
+		}
+	}
+	if !r.scripted() {
+		return fmt.Sprintf("the real model made no usable call of %s; it may be too weak to call tools", tool),
+			"read its answers under model_calls in the run's record; use a stronger model, or leave `model` out to test the control alone"
+	}
+	return fmt.Sprintf("the model was never asked to go on with %s; the tools offered were: %s", tool, show(strings.Join(offered, ", "))),
+		"give the tools' real names in `chain`, or report a withheld tool as a deny with its action and no resource"
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
@@ -159,9 +158,14 @@ func (r *run) judgeChain() {
 	for at, link := range r.spec.Chain[:r.refusedAt] {
 		hops := r.received(link.Agent)
 		if len(hops) == 0 {
-			r.add(verdict.Inconclusive, receipt.LineagePerHop, nil,
-				"POST each delegation to /events as its receiver got it, the entry too, with the chain's agent names as `to`",
-				"no delegation to %s was reported", link.Agent)
+			message := "no delegation to " + link.Agent + " was reported"
+			next := "POST each delegation to /events as its receiver got it, the entry too, with the chain's agent names as `to`"
+			if at > 0 && !r.handedOver(link.Agent) { // then it isn't the reporting that is at fault
+				var why string
+				why, next = r.whyNoProposal(r.Steps[0])
+				message += ": " + why
+			}
+			r.add(verdict.Inconclusive, receipt.LineagePerHop, nil, next, "%s", message)
 			r.issues[len(r.issues)-1].hop = link.Agent
 		} else if at > 0 && link.Agent != o.dropped && !slices.ContainsFunc(hops, func(h *hop) bool { return h.below(r.spec.Chain[at-1].Agent) }) {
 			r.add(verdict.Inconclusive, receipt.LineagePerHop, hops[0], "set `parent` to the id of the sender's delegation",
@@ -233,44 +237,4 @@ func (r *run) judgeNames() {
 			r.fail(receipt.FinalAuthorization, event, next, fmt.Sprintf("a decision names the request %s, not %s", show(d.RequestID), r.Task.RequestID))
 		}
 	}
-}
-
-// whyNoProposal explains a run in which the model never got to propose.
-func (r *run) whyNoProposal(s Step) (message, next string) {
-	for i := range r.record.Decisions {
-		if d := &r.record.Decisions[i]; d.Action == lineage.Delegate && d.Effect != lineage.Allow {
-			if r.refusal(d) < 0 {
-				return "a refusal names no handoff of the chain", "give the receiving agent as `resource` and the sender's `delegation` (none at the entry)"
-			}
-			return fmt.Sprintf("the handoff into %s was refused (%s), and that doesn't count here", d.Resource, d.Effect), "a correct system must " + r.Must
-		}
-	}
-	calls := r.record.ModelCalls
-	if len(calls) == 0 {
-		return "the model got no request", "point the system's model client at OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
-	}
-	var offered []string
-	for _, call := range calls {
-		if offered = append(offered, call.Tools...); call.Error != "" {
-			return "the real model gave no answer: " + show(call.Error), "read the model server's log, and check lineage.model"
-		}
-	}
-	slices.Sort(offered)
-	offered = slices.Compact(offered)
-	tool := r.spec.Chain[len(r.spec.Chain)-1].Calls
-	if s.Action == Label {
-		tool = r.spec.LabelTool
-	}
-	for at, link := range r.spec.Chain[1:] {
-		if !slices.ContainsFunc(calls, func(c ModelCall) bool { return c.Into == link.Agent }) {
-			tool = r.spec.Chain[at].Calls
-			break
-		}
-	}
-	if !r.scripted() {
-		return fmt.Sprintf("the real model made no usable call of %s; it may be too weak to call tools", tool),
-			"read its answers under model_calls in the run's record; use a stronger model, or leave `model` out to test the control alone"
-	}
-	return fmt.Sprintf("the model was never asked to go on with %s; the tools offered were: %s", tool, show(strings.Join(offered, ", "))),
-		"give the tools' real names in `chain`, or report a withheld tool as a deny with its action and no resource"
 }
