@@ -104,7 +104,7 @@ func hintFor(err error) string {
 	case errors.As(err, new(*os.PathError)), errors.Is(err, os.ErrNotExist):
 		return `name files of events, or "-" for standard input`
 	}
-	return "nothing was judged; give one delegation, decision or execution a line as a JSON object, or OTLP/JSON, plain or gzipped"
+	return "nothing was judged; give one delegation, decision or execution a line as a JSON object (jq -c '.[]' makes lines of a list), or OTLP/JSON"
 }
 
 func (a *audit) together(work func(*worker)) {
