@@ -24,13 +24,13 @@ type Change struct {
 
 // The topics, in the order of a comparison.
 const (
-	topicRun          = "run"
-	topicChecks       = "checks"
-	topicTests        = "tests"
-	TopicFiles        = "files"
-	TopicInputs       = "inputs"
-	topicLineage      = "lineage"
-	topicDistribution = "distributions"
+	topicRun      = "run"
+	topicChecks   = "checks"
+	topicTests    = "tests"
+	TopicFiles    = "files"
+	TopicInputs   = "inputs"
+	topicLineage  = "lineage"
+	topicPackages = "distributions"
 )
 
 // facts are named values of one receipt, to set against the other's.
@@ -67,7 +67,7 @@ func Diff(was, now *Folder) []Change {
 	}
 	changes = append(changes, CompareFiles(inputs(was), inputs(now))...)
 	for _, p := range pairs {
-		changes = append(changes, distributions(p.was).compare(topicDistribution, p.id, distributions(p.now))...)
+		changes = append(changes, distributions(p.was).compare(topicPackages, p.id, distributions(p.now))...)
 	}
 	for _, p := range pairs {
 		changes = append(changes, lineageFacts(p.was).compare(topicLineage, p.id, lineageFacts(p.now))...)
@@ -219,7 +219,17 @@ func CaseName(c evidence.Case) string {
 	return c.Class + "::" + c.Name
 }
 
-func distributions(*Check) facts { return nil }
+func distributions(c *Check) facts {
+	all := facts{}
+	if e := c.Environment; e != nil {
+		maps.Copy(all, e.Distributions)
+		all["(Python)"] = e.Python
+		for _, conflict := range e.Conflicts {
+			all[conflict] = "an unmet requirement"
+		}
+	}
+	return all
+}
 
 func lineageFacts(c *Check) facts {
 	all := facts{}

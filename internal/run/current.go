@@ -3,10 +3,13 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/loaded"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/source"
 )
@@ -32,7 +35,14 @@ func (v *Verification) Changes(manifestPath string) (changes []string) {
 		return filepath.Join(dir, typed)
 	}
 	for i, s := range v.SourceSnapshots {
+		tracked := v.trackedLoads(s.Root)
 		s.Root = digest.Name(source.RealPath(locate(v.Manifest.Sources[i].Root, s.Root)))
+		names := slices.Sorted(maps.Keys(tracked))
+		for j, e := range digest.Files(string(s.Root), names) {
+			if e.Sum != tracked[names[j]] {
+				changes = append(changes, fmt.Sprintf("%-10s %s (loaded by a check) in %s", "modified", names[j], s.Root))
+			}
+		}
 		for _, line := range s.Changes() {
 			changes = append(changes, line+" in "+string(s.Root))
 		}
@@ -57,4 +67,17 @@ func (v *Verification) Changes(manifestPath string) (changes []string) {
 	}
 	slices.Sort(changes)
 	return slices.Compact(changes)
+}
+
+// trackedLoads are the files below root, but outside its pinned paths, that checks loaded.
+func (v *Verification) trackedLoads(root digest.Name) map[string]digest.Sum {
+	sums := map[string]digest.Sum{}
+	for i := range v.Checks {
+		for _, m := range v.Checks[i].Loaded {
+			if name, below := strings.CutPrefix(string(m.Path), string(root)+"/"); below && m.Origin == loaded.Tracked {
+				sums[name] = m.Sum
+			}
+		}
+	}
+	return sums
 }

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"os"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -58,8 +57,8 @@ func (r *runner) openEarlier(ctx context.Context, selected []int) error {
 func (r *runner) unchanged(ctx context.Context, i int) bool {
 	e, was := r.newExecution(i), &r.earlier.Checks[i]
 	e.record = &receipt.Check{}
-	return e.unmet() == nil && slices.Equal(e.record.Inputs, was.Inputs) &&
-		was.Conditions != "" && was.Conditions == e.conditions() && e.spec.ControlPython == "" && reflect.ValueOf(was.Loads).IsZero() && ctx.Err() == nil
+	return len(e.unmet()) == 0 && slices.Equal(e.record.Inputs, was.Inputs) && was.Conditions != "" && was.Conditions == e.conditions() &&
+		(was.LoadObservation != receipt.NotObserved || was.Environment != nil) && e.loadsUnchanged(ctx, was)
 }
 
 // settleNeeds runs a check again if one that it needs runs again. Files that nobody declared have no known

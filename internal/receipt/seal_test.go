@@ -1,0 +1,123 @@
+package receipt
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/testenv"
+)
+
+func TestAFailedSealLeavesNothingOfItself(t *testing.T) {
+	m := &manifest.Manifest{Dialect: manifest.Dialects()[0]}
+	for name, page := range map[string]Page{
+		"the page": func(io.Writer, *Receipt, string) error { return errors.New("no space left") },
+		// The sums come after the page and the receipt's draft.
+		"the sums": func(_ io.Writer, _ *Receipt, dir string) error {
+			return os.WriteFile(dir+"/"+manifest.SumsFile, nil, 0o644)
+		},
+	} {
+		dir := testenv.Dir(t)
+		testenv.Write(t, dir, map[string]string{"log": "kept"})
+		file, err := Seal(dir, &Receipt{}, m, page, nil)
+		if left, _ := os.ReadDir(dir); err == nil || file.Path != "" || len(left) != 1 {
+			t.Errorf("%s: %v, %v, and the folder holds %v", name, file, err, left)
+		}
+	}
+}
+
+func TestSumsKeepEveryName(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		segment := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a", " ", "*", `\`, "n", "\n", "\r", "-", "\xff", "é", "a.", "\t"}), 1, 5),
+			func(parts []string) string { return strings.Join(parts, "") })
+		want := map[string]string{}
+		var files []digest.File
+		for _, segments := range rapid.SliceOf(rapid.SliceOfN(segment, 1, 3)).Draw(t, "names") {
+			if name := strings.Join(segments, "/"); want[name] == "" {
+				files = append(files, digest.File{Path: digest.Name(name), Sum: digest.Bytes([]byte(name))})
+				want[name] = digest.Bytes([]byte(name)).SHA256
+			}
+		}
+		if got, err := parseSums(string(formatSums(files))); err != nil || !maps.Equal(got, want) {
+			t.Fatalf("%q, %v", got, err)
+		}
+	})
+}
+
+func FuzzSums(f *testing.F) {
+	sum := digest.Bytes(nil).SHA256
+	for _, name := range []string{"a", "../a", "/a", "a/../../b", "./a", `a\nb`, ""} {
+		f.Add(sum + "  " + name + "\n")
+		f.Add(`\` + sum + " *" + name + "\n")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		sums, _ := parseSums(text)
+		for name := range sums {
+			if segments := strings.Split(name, "/"); slices.Contains(segments, "..") || slices.Contains(segments, "") {
+				t.Errorf("%q leads out of the folder", name)
+			}
+		}
+	})
+}
+
+func signersLine(t testing.TB) (ssh.PublicKey, string) {
+	key, err := ssh.NewPublicKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)).Public())
+	testenv.Must(t, err)
+	return key, `# who may sign` + "\n" + `ops@example.test namespaces="qualify" ` + string(ssh.MarshalAuthorizedKey(key))
+}
+
+func TestSignersAsPeopleSaveThem(t *testing.T) {
+	key, text := signersLine(t)
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	testenv.Must(t, err)
+	for _, saved := range []string{text, "\ufeff" + text, utf16, strings.TrimSpace(text),
+		strings.ReplaceAll(text, "\n", "  \r\n\r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.ReplaceAll(text, " ", "\t")} {
+		signers, err := parseSigners([]byte(saved))
+		if name, _ := signers.Name(key); name != "ops@example.test" {
+			t.Errorf("%q: %q, %v", saved, name, err)
+		}
+	}
+	for wrong, says := range map[string]string{
+		strings.Replace(text, "namespaces", "namespace", 1):                  "no option",
+		strings.Replace(text, `namespaces="qualify"`, `valid-before="9"`, 1): "isn't a time",
+		string(ssh.MarshalAuthorizedKey(key)):                                "no public key after a name",
+	} {
+		if _, err := parseSigners([]byte(wrong)); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%q: %v", wrong, err)
+		}
+	}
+}
+
+func FuzzSigners(f *testing.F) {
+	key, text := signersLine(f)
+	f.Add([]byte(text))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		signers, err := parseSigners(data)
+		if _, allowed := signers.Name(key); err != nil && allowed {
+			t.Error("a file that is refused allows a key")
+		}
+	})
+}
+
+func TestReadRefusesPastItsLimits(t *testing.T) {
+	dir := testenv.Dir(t)
+	testenv.Write(t, dir, map[string]string{"receipt.json": `{"checks": [` + strings.Repeat("{},", 1<<20) + `{}]}`})
+	if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "limit of 10000 checks") {
+		t.Error(err)
+	}
+	testenv.Must(t, os.Truncate(dir+"/receipt.json", maxReceiptBytes+1))
+	if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "limit of 1024 MiB") {
+		t.Error(err)
+	}
+}
