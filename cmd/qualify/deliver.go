@@ -18,11 +18,7 @@ func deliver(dir string, r *receipt.Receipt, m *manifest.Manifest, signer *recei
 	summary := os.Stdout
 	if asJSON {
 		summary = os.Stderr
-		printJSON(struct {
-			Receipt string `json:"receipt"`
-			SHA256  string `json:"sha256"`
-			Status  string `json:"status"`
-		}{filepath.Join(dir, string(file.Path)), file.SHA256, r.Status})
+		printJSON(report.Delivered{Receipt: filepath.Join(dir, string(file.Path)), SHA256: file.SHA256, Status: r.Status})
 	}
 	_ = report.Text(summary, r, dir) // the receipt stands, even if nobody reads this
 	return err

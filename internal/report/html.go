@@ -56,14 +56,14 @@ func (p *page) put(format markup, args ...any) {
 	for _, arg := range args {
 		before, after, _ := strings.Cut(rest, "%s")
 		rest = after
-		p.out.WriteString(before)
+		_, _ = p.out.WriteString(before)
 		if m, ok := arg.(markup); ok {
-			p.out.WriteString(string(m))
+			_, _ = p.out.WriteString(string(m))
 		} else {
-			p.out.WriteString(html.EscapeString(plain.Block(fmt.Sprint(arg))))
+			_, _ = p.out.WriteString(html.EscapeString(plain.Block(fmt.Sprint(arg))))
 		}
 	}
-	p.out.WriteString(rest)
+	_, _ = p.out.WriteString(rest)
 }
 
 // tone is the class that gives a status its colour and its sign.
@@ -108,7 +108,7 @@ func (p *page) header() {
 	r := p.r
 	p.put(`<header class="%s"><div><p class="eyebrow"><span>qualify receipt</span><span>%s</span></p><h1>%s</h1><p class="scope">%s</p><div class="bar">`,
 		tone(r.Verdict), r.CheckedAt.UTC().Format(timeLayout), words(r.Verdict), p.title())
-	for _, status := range slices.Backward(worstFirst) {
+	for _, status := range worstFirst {
 		if n := len(p.groups[status]); n > 0 {
 			p.put(`<i class="%s" style="flex:%s"></i>`, tone(status), n)
 		}
@@ -139,7 +139,7 @@ func (p *page) header() {
 		p.list(a.lines)
 		p.put(`<p>Next: %s</p></div>`, a.hint)
 	}
-	p.put(`</div></header>`)
+	p.put(`<nav><a href="#checks">Checks</a><a href="#timeline">Timeline</a><a href="#network">Network controls</a><a href="#pins">What was pinned</a></nav></div></header>`)
 }
 
 // A cell is one layer of one app.

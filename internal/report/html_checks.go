@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/loaded"
 	"github.com/qualify/qualify/internal/plain"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
@@ -18,12 +20,22 @@ func (p *page) checks() {
 	// A few failures are open to read; hundreds would bury each other.
 	opened := 0
 	for _, status := range worstFirst {
-		for _, c := range p.groups[status] {
+		group := p.groups[status]
+		folded := len(group) > 2*screenful && (status == verdict.Passed || status == verdict.NotQualified)
+		if folded {
+			p.put(`<details class="check group %s"><summary>`, tone(status))
+			p.badge(status)
+			p.put(`<span class="what"><b>%s</b></span><span class="basis"></span></summary>`, plain.Count(len(group), "check"))
+		}
+		for _, c := range group {
 			var open markup
 			if opened < screenful && (status == verdict.Failed || status == verdict.Blocked || c.Lineage != nil) {
 				open, opened = " open", opened+1
 			}
 			p.check(c, open)
+		}
+		if folded {
+			p.put(`</details>`)
 		}
 	}
 	p.put(`</section>`)
@@ -82,7 +94,27 @@ func (p *page) record(c *receipt.Check) {
 	p.fact("Carried from", `receipt <code>%s</code>`, c.CarriedFrom)
 	p.files("Evidence", slices.Compact(c.Files()))
 	p.files("Inputs", c.Inputs)
+	p.loads(c)
 	p.put(`</dl>`)
+}
+
+// loads counts the code by its origin: a test run loads a thousand files.
+func (p *page) loads(c *receipt.Check) {
+	counts := map[loaded.Origin]int{}
+	for i := range c.Loaded {
+		counts[c.Loaded[i].Origin]++
+	}
+	var parts []string
+	for _, origin := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[origin], " ", words(origin)))
+	}
+	p.fact("Loaded files", `%s`, cmp.Or(strings.Join(parts, ", "), words(c.LoadObservation)))
+	if e := c.Environment; e != nil {
+		p.fact("Python", `%s, with %s`, e.Python, plain.Count(len(e.Distributions), "distribution"))
+		for _, conflict := range e.Conflicts {
+			p.put(`<dd>Unmet: %s</dd>`, conflict)
+		}
+	}
 }
 
 // files lists the first few. Empty ones, which are mostly silent logs, are left to the receipt.

@@ -20,9 +20,15 @@ func (p *page) lineage(l *receipt.Lineage) {
 		p.put(`<div class="finding">`)
 		p.badge(cmp.Or(f.Status, verdict.Inconclusive))
 		p.put(`<div><code>%s</code> <span>%s</span>`, name, name.Claim())
-		for _, problem := range f.Problems {
-			p.put(`<div class="case %s"><b>%s</b><p><small>%s</small></p><p>Next: %s</p></div>`,
-				tone(problem.Status), problem.Message, plain.List(slices.Concat(problem.Runs, problem.Events)), problem.Next)
+		for i, problem := range f.Problems {
+			places := problem.Events // which name their runs
+			if len(places) == 0 {
+				places = problem.Runs
+			}
+			p.put(`<div class="case %s">%s <small>%s</small></div>`, tone(problem.Status), problem.Message, plain.List(places))
+			if i+1 == len(f.Problems) || f.Problems[i+1].Next != problem.Next {
+				p.put(`<p class="hint"><b>Next</b> %s</p>`, problem.Next)
+			}
 		}
 		p.put(`</div></div>`)
 	}

@@ -23,6 +23,7 @@ func (p *page) timeline() {
 		}
 	}
 	if ran == nil {
+		p.put(`<section id="timeline"><h2>Timeline</h2><p>No check ran.</p></section>`)
 		return
 	}
 	slices.SortStableFunc(ran, func(a, b *receipt.Check) int { return a.StartedAt.Compare(b.StartedAt) })
@@ -61,15 +62,15 @@ from outside the sandbox, and tried them from inside it.</p>`)
 	for _, c := range p.r.NetworkControls {
 		o := c.Observed
 		p.put(`<h3><code>%s</code> <small>enforced by %s; the host’s Unix sockets: %s</small></h3><div class="scroll"><table class="plain"><thead><tr>
-<th scope="col">From</th><th scope="col">Host’s TCP port</th><th scope="col">Host’s Unix socket</th><th scope="col">New IP socket</th><th scope="col">Ways out</th></tr></thead>`,
+<th scope="col">From</th><th scope="col">Host’s TCP port</th><th scope="col">Host’s Unix socket</th><th scope="col">New IP socket</th><th scope="col">File on the host</th><th scope="col">Ways out</th></tr></thead>`,
 			c.Mode, c.Backend, o.HostSockets)
 		view := func(from string, v sandbox.View, waysOut string) {
-			p.put(`<tr><th scope="row">%s</th><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>`, from, v.HostTCP, v.HostUnix, v.IPSocket,
+			p.put(`<tr><th scope="row">%s</th><td>%s</td><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>`, from, v.HostTCP, v.HostUnix, v.IPSocket, v.HostFile,
 				cmp.Or(plain.List(slices.Concat(v.Interfaces, v.Routes)), waysOut))
 		}
 		view("Outside", o.Host, "not recorded")
-		view("A process", o.Process, "none")
-		view("Its child", o.Child, "none")
+		view("A process", o.Process, "none recorded")
+		view("Its child", o.Child, "none recorded")
 		p.put(`</table></div>`)
 	}
 	p.put(`</section>`)

@@ -18,6 +18,7 @@ const (
 	// screenful is the most passes or apps that get a line each.
 	screenful  = 20
 	logLines   = 12
+	caseLines  = 3
 	timeLayout = "2006-01-02 15:04:05 UTC"
 )
 
@@ -129,7 +130,11 @@ func (t terminal) failure(c *receipt.Check, dir string) {
 	t.block("  ", c.Detail)
 	if c.JUnit != nil {
 		for _, f := range c.JUnit.Failures {
-			t.line("    %s", strings.TrimSuffix(fmt.Sprintf("%s %s: %s", f.Outcome, receipt.CaseName(f), firstLine(withoutColour(f.Message))), ": "))
+			t.line("    %s %s", f.Outcome, receipt.CaseName(f))
+			lines := strings.FieldsFunc(withoutColour(f.Message), func(r rune) bool { return r == '\n' })
+			for _, line := range lines[:min(len(lines), caseLines)] {
+				t.line("      | %s", strings.TrimSuffix(line, "\r"))
+			}
 		}
 	}
 	for _, line := range otherFaults(c) {
