@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/report"
+	"github.com/qualify/qualify/internal/testenv"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// A browserTab is a headless Chromium that can reach no host.
+type browserTab struct {
+	testing.TB
+	ctx context.Context
+}
+
+func openBrowser(t testing.TB) browserTab {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Need(t, "chromium")), chromedp.NoSandbox,
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
+	ctx, timedOut := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(func() { closeTab(); stop(); timedOut() })
+	return browserTab{t, ctx}
+}
+
+// open shows a folder's page, and requires what holds for every page: it fits the screen, and has nothing
+// that could run or make a request, whether or not its policy would stop that.
+func (b browserTab) open(dir string, width int64) {
+	b.Helper()
+	testenv.Must(b, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 800), chromedp.Navigate("file://"+dir+"/"+manifest.ReportFile)))
+	b.want(`document.documentElement.scrollWidth <= innerWidth`, true)
+	b.want(`document.querySelectorAll('script, img, iframe, object, form, [src], [onerror], [href]:not([href^="#"], [href="data:,"])').length`, 0)
+	b.want(`/url\(|@import/.test(document.querySelector("style").textContent) || performance.getEntriesByType("resource").length`, 0)
+	b.want(`[...document.querySelectorAll('a')].every(a => document.getElementById(a.hash.slice(1)))`, true)
+}
+
+func (b browserTab) want(expression string, want any) {
+	b.Helper()
+	got, err := chromedp.Run(b.ctx, chromedp.Evaluate[any](expression))
+	if err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+		b.Errorf("%s is %v (%v), want %v", expression, got, err, want)
+	}
+}
+
+func (b browserTab) emulate(media, scheme string) {
+	b.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: media,
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	testenv.Must(b, err)
+}
+
+func TestPageInChromium(t *testing.T) {
+	t.Parallel()
+	tab := openBrowser(t)
+	hostile := runManifest(t, hostileProject(t)).exits(1)
+	for _, width := range []int64{360, 1100} {
+		tab.open(hostile.dir, width)
+	}
+	tab.want(`document.querySelector("h1").textContent`, "failed")
+	for _, place := range []string{".case b", ".case pre", "figure pre", ".what span", ".grid th[scope=row]"} {
+		tab.want(`document.querySelector("`+place+`").innerText.includes("<img src=x onerror=alert(1)><script>")`, true)
+	}
+	const brightness = `getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] > 128`
+	tab.emulate("screen", "light")
+	tab.want(brightness, true)
+	tab.emulate("screen", "dark")
+	tab.want(brightness, false)
+	tab.emulate("print", "dark")
+	tab.want(brightness, true)
+	tab.emulate("screen", "light")
+
+	// Among 1,000 checks, the one failure is in sight and the passes are a click away.
+	r, many := hostile.receipt(), testenv.Dir(t)
+	for len(r.Checks) < 1000 {
+		c := r.Checks[0]
+		c.ID, c.StartedAt = fmt.Sprint("c", len(r.Checks)), c.StartedAt.Add(time.Duration(len(r.Checks))*time.Second)
+		r.Checks = append(r.Checks, c)
+	}
+	var page strings.Builder
+	testenv.Must(t, report.HTML(&page, r, many))
+	testenv.Must(t, os.WriteFile(many+"/"+manifest.ReportFile, []byte(page.String()), 0o644))
+	tab.open(many, 1100)
+	tab.want(`document.querySelector(".check").id + " " + (document.body.scrollHeight < 4000)`, "check-hostile true")
+	tab.want(`location.hash = "check-c999"; document.getElementById("check-c999").checkVisibility()`, true)
+
+	// The other summaries stay short too, however much failed.
+	var text, markdown strings.Builder
+	testenv.Must(t, report.Text(&text, r, many))
+	for len(r.Checks) < manifest.MaxChecks {
+		r.Checks = append(r.Checks, r.Checks[1])
+	}
+	r.Verdict = verdict.Failed
+	testenv.Must(t, report.Markdown(&markdown, r, hostile.dir))
+	if lines := strings.Count(text.String(), "\n"); lines > 50 || markdown.Len() > 1<<20 {
+		t.Errorf("%d lines of text, and %d bytes of Markdown", lines, markdown.Len())
+	}
+}
