@@ -1,5 +1,62 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"os"
+	"strings"
 
-func newInitCommand() *cobra.Command { return &cobra.Command{Use: "init"} }
+	"github.com/spf13/cobra"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/scaffold"
+)
+
+func newInitCommand() *cobra.Command {
+	var opt scaffold.Options
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write a manifest for the repository at hand",
+		Long: `Init writes a commented qualify.yaml for the tests that it finds in this folder and below: pytest,
+Go, Node (node --test, vitest, jest, mocha), Cargo and Maven. Install the project's dependencies
+first, as a run downloads nothing. Init never overwrites a file.`,
+		Example: "  qualify init && qualify run\n  qualify init --lineage",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			dir, err := os.Getwd()
+			if err != nil {
+				return err
+			}
+			opt.Network = testNetwork()
+			r, err := scaffold.Init(dir, opt)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("Wrote %s, with %s:\n", strings.Join(r.Files, " and "), plain.Count(len(r.Checks), "check"))
+			for _, c := range r.Checks {
+				fmt.Printf("  %s: %s\n", c.ID, plain.Line(c.Scope))
+			}
+			fmt.Println("Next:")
+			for _, step := range append(r.Steps, `run "qualify run"`) {
+				fmt.Println("  " + plain.Line(step))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&opt.Lineage, "lineage", false, "add a lineage check, and an adapter to fill in")
+	return cmd
+}
+
+// testNetwork is loopback, which many test suites need, unless it would block every check on this machine.
+func testNetwork() manifest.Network {
+	s, err := sandbox.New(nil)
+	if err != nil {
+		return manifest.Loopback
+	}
+	defer s.Close()
+	if s.Supports(manifest.Loopback) != nil {
+		return manifest.DenyAll
+	}
+	return manifest.Loopback
+}

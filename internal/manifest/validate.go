@@ -185,7 +185,8 @@ func (l *loader) command(c *check) {
 		l.required(c.at("loads").item(i), name)
 	}
 	if c.ControlPython != "" {
-		l.hostPath(c.at("control_python"), c.ControlPython, true)
+		// A bare name could be meant for PATH, so a path beside the manifest must say that it is one.
+		l.hostPath(c.at("control_python"), c.ControlPython, l.rules.literal || !strings.HasPrefix(c.ControlPython, "./"))
 	}
 }
 

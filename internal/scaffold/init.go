@@ -1,0 +1,171 @@
+// Package scaffold writes what "qualify demo" and "qualify init" give a new user.
+package scaffold
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// ManifestFile is the manifest that Init writes.
+const ManifestFile = "qualify.yaml"
+
+const adapterFile = "lineage_adapter.py"
+
+//go:embed init
+var initFiles embed.FS
+
+func initFile(name string) string {
+	data, _ := initFiles.ReadFile("init/" + name)
+	return string(data)
+}
+
+// Options are what Init can't find out from the project.
+type Options struct {
+	// Lineage adds a lineage check, and an adapter to fill in.
+	Lineage bool
+	// Network is what the tests get.
+	Network manifest.Network
+}
+
+// A Result is what Init wrote.
+type Result struct {
+	Files  []string
+	Checks []manifest.Check
+	// Steps are what the user has to do before a run can pass.
+	Steps []string
+}
+
+// Init writes a manifest for the tests in dir. It runs none of the project's code, and replaces no file.
+func Init(dir string, opt Options) (*Result, error) {
+	r := &Result{Files: []string{ManifestFile}}
+	if opt.Lineage {
+		r.Files = append(r.Files, adapterFile)
+	}
+	for _, name := range r.Files {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return nil, &verdict.Refusal{Problem: name + " already exists, and init never overwrites",
+				Hint: "edit it, or move it away and run init again"}
+		}
+	}
+	p, err := survey(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, find := range []func(){p.findPytest, p.findGo, p.findNode, p.findCargo, p.findMaven} {
+		find()
+	}
+	if opt.Lineage {
+		p.step("name the system owner's permission and your agents in %s, and fill in %s", ManifestFile, adapterFile)
+	} else if len(p.checks) == 0 {
+		p.addPlaceholder()
+	}
+	text, err := p.render(opt)
+	if err != nil {
+		return nil, err
+	}
+	m, err := manifest.Parse(ManifestFile, []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	r.Checks, r.Steps = m.Checks, p.steps
+	return r, create(dir, r.Files, []string{text, initFile(adapterFile)})
+}
+
+// create writes all of the files, or none.
+func create(dir string, names, texts []string) error {
+	for i, name := range names {
+		f, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		made := names[:i]
+		if err == nil {
+			_, err = f.WriteString(texts[i])
+			made, err = names[:i+1], errors.Join(err, f.Close())
+		}
+		if err != nil {
+			for _, name := range made {
+				_ = os.Remove(filepath.Join(dir, name))
+			}
+			return &verdict.Refusal{Problem: name + " can't be written: " + err.Error(), Hint: "run init in a folder that you can write to"}
+		}
+	}
+	return nil
+}
+
+// A check is one entry of the manifest to write. Its text is already escaped for ${NAME}.
+type check struct {
+	ID, Scope, Cwd string
+	About          string // a comment on the command
+	Argv           []string
+	// Script, if set, is run by sh in place of Argv, with the report's path as $1.
+	Script        string
+	Requires      []string
+	ControlPython string
+	Env           map[string]string
+	PassEnv       []string
+	Scratch       []string
+	GoTestJSON    bool
+}
+
+// Report is the check's JUnit file.
+func (c *check) Report() string { return c.ID + ".xml" }
+
+// add starts the check of one tool in one folder.
+func (p *project) add(tool, dir, scope string) *check {
+	c := &check{ID: tool, Scope: scope, Env: map[string]string{}}
+	if dir != "." {
+		c.Cwd, c.Scope = literal(dir), scope+" in "+dir
+		c.ID += "-" + strings.Map(idRune, strings.ToLower(dir))
+		c.ID = c.ID[:min(len(c.ID), 80)]
+	}
+	if p.ids[c.ID]++; p.ids[c.ID] > 1 {
+		c.ID = fmt.Sprintf("%s_%d", c.ID, p.ids[c.ID])
+	}
+	p.checks = append(p.checks, c)
+	return c
+}
+
+func idRune(r rune) rune {
+	if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+		return r
+	}
+	return '-'
+}
+
+func (p *project) addPlaceholder() {
+	c := p.add("tests", ".", "The project's tests")
+	c.About = "No tests were recognized. Name a command that runs them and writes a JUnit report."
+	c.Argv = []string{"your-test-command", "--junit={output}/" + c.Report()}
+	p.step("no pytest, Go, Node, Cargo or Maven tests were found: put your test command in %s", ManifestFile)
+}
+
+func (p *project) step(format string, args ...any) {
+	p.steps = append(p.steps, fmt.Sprintf(format, args...))
+}
+
+// literal keeps text that came from the project from being read as a variable.
+func literal(s string) string { return strings.ReplaceAll(s, "${", "$${") }
+
+// portable names a folder of this machine so that the manifest also works for a colleague.
+func portable(folder string) string {
+	if home := os.Getenv("HOME"); len(home) > 1 {
+		if rest, ok := strings.CutPrefix(folder, path.Clean(home)+"/"); ok {
+			return "${HOME}/" + literal(rest)
+		}
+	}
+	return literal(folder)
+}
+
+// where words a folder for a step.
+func where(dir string) string {
+	if dir == "." {
+		return ""
+	}
+	return " in " + dir
+}

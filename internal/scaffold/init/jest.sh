@@ -1,0 +1,20 @@
+#!/bin/sh
+# Jest writes no JUnit of its own, so its JSON report is converted.
+jest --ci --json --outputFile="$HOME/jest.json"
+status=$?
+node - "$HOME/jest.json" >"$1" <<'JS' && exit $status
+const xml = (text) => text.replace(/[&<"]/g, (c) => "&#" + c.charCodeAt(0) + ";");
+console.log("<testsuites>");
+for (const file of require(process.argv[2]).testResults) {
+  console.log('<testsuite name="' + xml(file.name) + '">');
+  for (const test of file.assertionResults) {
+    const failure = "<failure>" + xml(test.failureMessages.join("\n")) + "</failure>";
+    const result = { passed: "", failed: failure }[test.status] ?? "<skipped/>";
+    console.log('<testcase name="' + xml(test.fullName) + '">' + result + "</testcase>");
+  }
+  if (file.status === "failed" && file.assertionResults.every((test) => test.status !== "failed"))
+    console.log("<error>" + xml(file.message) + "</error>");
+  console.log("</testsuite>");
+}
+console.log("</testsuites>");
+JS

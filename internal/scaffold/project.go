@@ -1,0 +1,226 @@
+package scaffold
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/source"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// A project is what init knows of a folder, and the manifest that takes shape for it. Names are relative to dir.
+type project struct {
+	dir   string
+	files []string // the project's own, committed or not, sorted
+
+	exclude, inputs []string
+	checks          []*check
+	ids             map[string]int
+	steps           []string
+}
+
+var (
+	// byproducts are what tools leave behind. They aren't the project's, even where it forgot to ignore them.
+	byproducts = strings.Fields(`node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv
+		.coverage .DS_Store package-lock.json pnpm-lock.yaml yarn.lock Cargo.lock uv.lock`)
+	// generatedCode is ignored by git and yet runs, so it is hashed rather than left out.
+	generatedCode = strings.Fields(".py .so .pyd .dylib .go .js .mjs .cjs .ts .node .wasm .rs .java .jar .sh")
+	// foreign folders hold projects whose tests aren't this one's.
+	foreign = strings.Fields("testdata fixtures vendor third_party examples example node_modules")
+)
+
+func survey(dir string) (*project, error) {
+	p := &project{dir: dir, ids: map[string]int{}}
+	tracked, err := p.git("--cached")
+	if err != nil {
+		return nil, err
+	}
+	ignored, err := p.git("--others", "--exclude-standard", "--ignored", "--directory", "--no-empty-directory")
+	if err != nil {
+		return nil, err
+	}
+	untracked, err := p.git("--others", "--exclude-standard")
+	if err != nil {
+		return nil, err
+	}
+	p.files = slices.Clone(tracked)
+	slices.Sort(p.files)
+	var strays []string
+	for _, name := range untracked {
+		if made := p.byproduct(name); made != "" {
+			p.leaveOut(made)
+		} else {
+			strays = append(strays, name)
+		}
+	}
+	p.files = append(p.files, strays...)
+	slices.Sort(p.files)
+	for _, name := range ignored {
+		if slices.Contains(generatedCode, path.Ext(name)) && p.byproduct(name) == "" && !p.excluded(name) && p.read(name) != "" {
+			p.inputs = append(p.inputs, literal(name))
+		} else {
+			p.leaveOut(strings.TrimSuffix(name, "/"))
+		}
+	}
+	if len(strays) > 0 {
+		p.step("commit, ignore or remove what git doesn't track: %s", plain.List(strays))
+	}
+	return p, nil
+}
+
+func (p *project) git(args ...string) ([]string, error) {
+	cmd := exec.Command("git", append([]string{"-c", "core.fsmonitor=false", "ls-files", "-z"}, args...)...)
+	cmd.Dir, cmd.Env = p.dir, source.GitEnv()
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		said := strings.TrimSpace(strings.TrimPrefix(string(exit.Stderr), "fatal: "))
+		return nil, &verdict.Refusal{Problem: "git can't list the files of " + p.dir, Details: strings.Split(said, "\n"),
+			Hint: `run init in a git work tree of yours; "git init" makes one`}
+	}
+	if err != nil {
+		return nil, &verdict.Refusal{Problem: "git can't be run: " + err.Error(), Hint: "install git"}
+	}
+	return slices.DeleteFunc(strings.Split(string(out), "\x00"), func(name string) bool { return name == "" || !utf8.ValidString(name) }), nil
+}
+
+// byproduct returns the outermost part of an untracked path that a tool made, or "".
+func (p *project) byproduct(name string) string {
+	if last := len(p.exclude) - 1; last >= 0 && strings.HasPrefix(name, p.exclude[last]+"/") {
+		return p.exclude[last] // git lists a folder's files together
+	}
+	dir := "."
+	for segment := range strings.SplitSeq(name, "/") {
+		part := path.Join(dir, segment)
+		built := segment == "target" && (p.exists(dir, "Cargo.toml") || p.exists(dir, "pom.xml"))
+		if !p.holds(part) && (built || slices.Contains(byproducts, segment) || path.Ext(segment) == ".egg-info" || isEnvironment(p.abs(part))) {
+			return part
+		}
+		dir = part
+	}
+	return ""
+}
+
+// leaveOut adds a path to the source's exclude, whether or not it exists yet.
+func (p *project) leaveOut(name string) {
+	if name == "." || p.holds(name) || p.excluded(name) || path.Base(name) == "__pycache__" && p.cachesOwnFiles(name) {
+		return
+	}
+	p.exclude = append(p.exclude, name)
+}
+
+func (p *project) excluded(name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if slices.Contains(p.exclude, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// cachesOwnFiles reports whether a run would accept a bytecode folder as it is.
+func (p *project) cachesOwnFiles(cache string) bool {
+	entries, _ := os.ReadDir(p.abs(cache))
+	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		module, _, _ := strings.Cut(e.Name(), ".")
+		return path.Ext(e.Name()) != ".pyc" || !p.holds(path.Join(path.Dir(cache), module+".py"))
+	})
+}
+
+// holds reports whether name is one of the project's files, or a folder with one.
+func (p *project) holds(name string) bool {
+	_, found := slices.BinarySearch(p.files, name)
+	return found || len(p.below(name)) > 0
+}
+
+func (p *project) below(dir string) []string {
+	if dir == "." {
+		return p.files
+	}
+	start, _ := slices.BinarySearch(p.files, dir+"/")
+	end, _ := slices.BinarySearch(p.files, dir+"0") // '0' follows '/'
+	return p.files[start:end]
+}
+
+// folders returns those that hold one of the marker files, outer ones first.
+func (p *project) folders(markers ...string) (dirs []string) {
+	for _, name := range p.files {
+		if slices.Contains(markers, path.Base(name)) && !isForeign(name) {
+			dirs = append(dirs, path.Dir(name))
+		}
+	}
+	slices.SortFunc(dirs, func(a, b string) int { return strings.Compare(strings.TrimPrefix(a, "."), strings.TrimPrefix(b, ".")) })
+	return slices.Compact(dirs)
+}
+
+// outermost offers add each folder that doesn't lie in one that it took: a workspace runs its members' tests.
+func outermost(dirs []string, add func(dir string) (taken bool)) {
+	var taken []string
+	for _, dir := range dirs {
+		if !slices.ContainsFunc(taken, func(outer string) bool { return outer == "." || strings.HasPrefix(dir, outer+"/") }) && add(dir) {
+			taken = append(taken, dir)
+		}
+	}
+}
+
+func isForeign(name string) bool {
+	return slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(s string) bool {
+		return slices.Contains(foreign, s) || s != "." && s != "__tests__" && (s[0] == '.' || s[0] == '_')
+	})
+}
+
+// has reports whether the name of one of the project's own files below dir matches a pattern.
+func (p *project) has(dir string, patterns ...string) bool {
+	return slices.ContainsFunc(p.below(dir), func(name string) bool { return matches(name, patterns...) })
+}
+
+func matches(name string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		ok, _ := path.Match(pattern, path.Base(name))
+		return ok
+	}) && !isForeign(name)
+}
+
+func (p *project) abs(names ...string) string { return filepath.Join(p.dir, path.Join(names...)) }
+
+func (p *project) exists(names ...string) bool { return exists(p.abs(names...)) }
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
+}
+
+// read returns the start of a file, or "".
+func (p *project) read(names ...string) string {
+	f, err := os.OpenFile(p.abs(names...), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, 1<<20))
+	return strings.TrimPrefix(string(data), "\uFEFF")
+}
+
+// upward returns dir and the folders around it, up to the project's.
+func upward(dir string) []string {
+	dirs := []string{dir}
+	for dir != "." {
+		dir = path.Dir(dir)
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+// from returns the way from one of the project's folders to a path in it.
+func from(dir, name string) string {
+	way, _ := filepath.Rel(dir, name)
+	return literal(way)
+}

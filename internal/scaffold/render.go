@@ -1,0 +1,49 @@
+package scaffold
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/qualify/qualify/internal/manifest"
+)
+
+func (p *project) render(opt Options) (string, error) {
+	page, err := template.New("").Funcs(template.FuncMap{"word": word, "list": list, "script": script}).Parse(initFile("qualify.yaml.tmpl"))
+	if err != nil {
+		return "", err
+	}
+	slices.Sort(p.exclude)
+	var text strings.Builder
+	err = page.Execute(&text, map[string]any{
+		"Schema": manifest.SchemaQualify, "App": strings.ToValidUTF8(filepath.Base(p.dir), "?"), "Network": string(opt.Network),
+		"Exclude": p.exclude, "Inputs": p.inputs, "Checks": p.checks, "Lineage": opt.Lineage, "Adapter": adapterFile,
+	})
+	return text.String(), err
+}
+
+// word writes text as a YAML scalar, with quotes only where they may be needed. Go's escapes are YAML's too.
+func word(s string) string {
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./=- "
+	if s == "" || strings.Trim(s, safe) != "" || strings.TrimSpace(s) != s || strings.HasPrefix(s+" ", "- ") || strings.EqualFold(s, "null") {
+		return strconv.Quote(s)
+	}
+	return s
+}
+
+func list(items []string) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = word(item)
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}
+
+// script indents a shell script to stand in a check's argv.
+func script(text string) string {
+	const indent = "        "
+	text = strings.TrimPrefix(text, "#!/bin/sh\n")
+	return indent + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+indent)
+}
