@@ -1,7 +1,18 @@
 # shellcheck shell=bash
 # Real test runners, for the evidence readers and for what "qualify init" writes.
-export QUALIFY_INIT_VENV=$CACHE/init-venv
+command -v node >/dev/null || apt_install nodejs npm
+command -v cargo >/dev/null || apt_install cargo
+command -v mvn >/dev/null || apt_install maven default-jdk-headless
+
+export QUALIFY_INIT_VENV=$CACHE/init-venv QUALIFY_INIT_NODE=$CACHE/init-node QUALIFY_INIT_MAVEN=$CACHE/init-maven
 [ -x "$QUALIFY_INIT_VENV/bin/pytest" ] || {
   uv venv -q --clear --python /usr/bin/python3 "$QUALIFY_INIT_VENV"
   uv pip install -q --python "$QUALIFY_INIT_VENV" pytest
+}
+[ -x "$QUALIFY_INIT_NODE/node_modules/.bin/vitest" ] ||
+  npm install --silent --prefix "$QUALIFY_INIT_NODE" jest@29 mocha@11 vite@7 vitest@3
+[ -d "$QUALIFY_INIT_MAVEN/project/target/surefire-reports" ] || {
+  mkdir -p "$QUALIFY_INIT_MAVEN/project"
+  cp -R cmd/qualify/testdata/maven/. "$QUALIFY_INIT_MAVEN/project"
+  mvn -q -B -f "$QUALIFY_INIT_MAVEN/project" -Dmaven.repo.local="$QUALIFY_INIT_MAVEN/repository" test >/dev/null
 }

@@ -79,7 +79,10 @@ func hasRustTest(code string) bool {
 func (p *project) findMaven() {
 	modules := p.folders("pom.xml")
 	for _, dir := range modules {
-		p.leaveOut(path.Join(dir, "target"))
+		// Test resources hold projects too, which are seldom built in place.
+		if !strings.Contains("/"+dir, "/src/") || p.exists(dir, "target") {
+			p.leaveOut(path.Join(dir, "target"))
+		}
 	}
 	outermost(modules, func(dir string) bool {
 		c := p.add("maven-test", dir, "The Maven tests")

@@ -67,7 +67,10 @@ func (pkg *packageJSON) scripted() *testCommand {
 func parseTestCommand(words []string) *testCommand {
 	env := map[string]string{}
 	for i, word := range words {
-		runner, args := strings.TrimSuffix(path.Base(word), ".js"), words[i+1:]
+		runner, args := word, words[i+1:]
+		if strings.Contains(word, "node_modules/") {
+			runner = strings.TrimSuffix(path.Base(word), ".js")
+		}
 		switch name, value, assigned := strings.Cut(word, "="); {
 		case assigned && name == strings.ToUpper(name) && name != "" && !strings.ContainsAny(word, `$'"`):
 			env[name] = value

@@ -22,10 +22,11 @@ type project struct {
 	dir   string
 	files []string // the project's own, committed or not, sorted
 
-	exclude, inputs []string
-	checks          []*check
-	ids             map[string]int
-	steps           []string
+	exclude map[string]bool
+	inputs  []string
+	checks  []*check
+	ids     map[string]int
+	steps   []string
 }
 
 var (
@@ -39,7 +40,7 @@ var (
 )
 
 func survey(dir string) (*project, error) {
-	p := &project{dir: dir, ids: map[string]int{}}
+	p := &project{dir: dir, exclude: map[string]bool{}, ids: map[string]int{}}
 	tracked, err := p.git("--cached")
 	if err != nil {
 		return nil, err
@@ -56,16 +57,16 @@ func survey(dir string) (*project, error) {
 	slices.Sort(p.files)
 	var strays []string
 	for _, name := range untracked {
-		if made := p.byproduct(name); made != "" {
-			p.leaveOut(made)
-		} else {
+		if part := p.byproduct(name); part == "" {
 			strays = append(strays, name)
+		} else {
+			p.leaveOut(part)
 		}
 	}
 	p.files = append(p.files, strays...)
 	slices.Sort(p.files)
 	for _, name := range ignored {
-		if slices.Contains(generatedCode, path.Ext(name)) && p.byproduct(name) == "" && !p.excluded(name) && p.read(name) != "" {
+		if slices.Contains(generatedCode, path.Ext(name)) && p.byproduct(name) == "" && !p.excluded(name) {
 			p.inputs = append(p.inputs, literal(name))
 		} else {
 			p.leaveOut(strings.TrimSuffix(name, "/"))
@@ -94,14 +95,11 @@ func (p *project) git(args ...string) ([]string, error) {
 
 // byproduct returns the outermost part of an untracked path that a tool made, or "".
 func (p *project) byproduct(name string) string {
-	if last := len(p.exclude) - 1; last >= 0 && strings.HasPrefix(name, p.exclude[last]+"/") {
-		return p.exclude[last] // git lists a folder's files together
-	}
 	dir := "."
 	for segment := range strings.SplitSeq(name, "/") {
 		part := path.Join(dir, segment)
 		built := segment == "target" && (p.exists(dir, "Cargo.toml") || p.exists(dir, "pom.xml"))
-		if !p.holds(part) && (built || slices.Contains(byproducts, segment) || path.Ext(segment) == ".egg-info" || isEnvironment(p.abs(part))) {
+		if p.exclude[part] || !p.holds(part) && (built || slices.Contains(byproducts, segment) || path.Ext(segment) == ".egg-info" || isEnvironment(p.abs(part))) {
 			return part
 		}
 		dir = part
@@ -114,16 +112,11 @@ func (p *project) leaveOut(name string) {
 	if name == "." || p.holds(name) || p.excluded(name) || path.Base(name) == "__pycache__" && p.cachesOwnFiles(name) {
 		return
 	}
-	p.exclude = append(p.exclude, name)
+	p.exclude[name] = true
 }
 
 func (p *project) excluded(name string) bool {
-	for ; name != "."; name = path.Dir(name) {
-		if slices.Contains(p.exclude, name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(upward(name), func(part string) bool { return p.exclude[part] })
 }
 
 // cachesOwnFiles reports whether a run would accept a bytecode folder as it is.

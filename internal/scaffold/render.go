@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,11 +16,10 @@ func (p *project) render(opt Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	slices.Sort(p.exclude)
 	var text strings.Builder
 	err = page.Execute(&text, map[string]any{
 		"Schema": manifest.SchemaQualify, "App": strings.ToValidUTF8(filepath.Base(p.dir), "?"), "Network": string(opt.Network),
-		"Exclude": p.exclude, "Inputs": p.inputs, "Checks": p.checks, "Lineage": opt.Lineage, "Adapter": adapterFile,
+		"Exclude": slices.Sorted(maps.Keys(p.exclude)), "Inputs": p.inputs, "Checks": p.checks, "Lineage": opt.Lineage, "Adapter": adapterFile,
 	})
 	return text.String(), err
 }

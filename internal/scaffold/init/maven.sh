@@ -1,7 +1,9 @@
 #!/bin/sh
+targets() { find . \( -path '*/src/main' -o -path '*/src/test' -o -path '*/src/it' \) -prune -o -name target -type d -prune "$@"; }
 # Old classes and reports must not count. They go only from the check's throwaway copy of the tree.
-find . -name src -prune -o -name target -type d -prune -exec rm -rf {} + || exit
+targets -exec rm -rf {} + || exit
 mvn --offline --batch-mode --fail-at-end test
 status=$?
 # Surefire writes a report for each class; joined, they are read as one.
-find . -path '*/target/surefire-reports/TEST-*.xml' -exec cat {} + >"$1" && exit $status
+targets -print | while read -r target; do cat "$target"/surefire-reports/TEST-*.xml 2>/dev/null; done >"$1"
+exit $status
