@@ -31,9 +31,9 @@ func initNodeModules(t *testing.T, dir string) []string {
 }
 
 func initProjects(t *testing.T) []initProject {
-	const cases = `it("adds <&\"", () => assert.equal(2 + 2, 4)); it("has its variable", () => assert.equal(process.env.MODE, "ci")); it.skip("later", () => {});`
+	const cases = `it("adds <&\"", () => assert.equal(2 + 2, 4)); it("has its variable", () => assert.equal(process.env.STAGE, "ci")); it.skip("later", () => {});`
 	const commonJS = `const assert = require("node:assert");` + cases
-	script := func(command string) string { return `{"scripts": {"test": "lint && MODE=ci ` + command + `"}}` }
+	script := func(command string) string { return `{"scripts": {"test": "lint && STAGE=ci ` + command + `"}}` }
 	return []initProject{
 		{"pytest", map[string]string{
 			"pyproject.toml": "", ".gitignore": "_version.py\n", "src/sums/__init__.py": "from . import _version\nFOUR = 2 + 2\n",
