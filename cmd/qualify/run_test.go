@@ -50,6 +50,7 @@ func TestVerdictTable(t *testing.T) {
 		{"edits", "junit: d.xml", `cp pass.xml $OUT/d.xml; echo x >>src/a.py`, verdict.SourceModified},
 		{"deletes", "exit_code_only: true", `rm src/a.py; exit 1`, verdict.SourceModified},
 		{"replaces-folder", "exit_code_only: true", `rm -r src; mkdir src`, verdict.SourceModified},
+		{"remakes-folder", "exit_code_only: true", `rm -r src && mkdir src && echo 'x = 1' >src/a.py`, ""},
 		{"moves-folder", "exit_code_only: true", `mv src other`, verdict.SourceModified},
 		{"edits-input", "inputs: [data], exit_code_only: true", `echo 2 >data/a.csv`, verdict.SourceModified},
 		{"slow", "timeout: 1, junit: e.xml", `cp fail.xml $OUT/e.xml; sleep 100`, verdict.TimedOut},

@@ -287,6 +287,16 @@ func TestSourceIsReadOnlyWithoutAnOverlay(t *testing.T) {
 	o.exits(0, "No throwaway overlay could be mounted on "+dir)
 }
 
+// Clusters mount home and software folders on first use.
+func TestALateMountIsSeenReadOnly(t *testing.T) {
+	t.Parallel()
+	late := visibleDir(t)
+	dir := project(t, nil, scriptCheck("a", "exit_code_only: true", "touch $OUT/started; until [ -e $OUT/go ]; do sleep 0.01; done"),
+		scriptCheck("b", "needs: [a], exit_code_only: true", "cat "+late+"/file && ! chmod 600 "+late+"/file"))
+	inMountNamespace(t, dir, `mount --make-rshared /; qualify --output-dir ../out & until [ -e ../out/started ]; do sleep 0.01; done
+		mount -t tmpfs none `+late+`; touch `+late+`/file ../out/go; wait $!`).exits(0)
+}
+
 func TestFullDiskNeverPasses(t *testing.T) {
 	t.Parallel()
 	for _, script := range []string{"head -c 2000000 /dev/zero", "head -c 2000000 /dev/zero >$OUT/big; true"} {

@@ -172,4 +172,7 @@ func (b *namespaceBox) Close() {
 	} else {
 		b.lane.conn.Close()
 	}
+	if b.layout.Stage != "" {
+		removeTree(b.layout.Stage)
+	}
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -134,7 +132,7 @@ func (c *cell) start(req *startRequest, fds []int) reply {
 	}
 	go func() {
 		defer closeAll(exit)
-		_, _ = unix.Write(exit, binary.NativeEndian.AppendUint32(nil, uint32(exitCode(wait(pid)))))
+		_, _ = unix.Write(exit, binary.NativeEndian.AppendUint32(nil, uint32(codeOf(wait(pid)))))
 	}()
 	return reply{}
 }
@@ -147,13 +145,6 @@ func wait(pid int) (status syscall.WaitStatus) {
 	}
 }
 
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return -int(status.Signal())
-	}
-	return status.ExitStatus()
-}
-
 const stopTimeout = time.Minute
 
 // stop kills the first process of the PID namespace, which the kernel lets end only after all the others.
@@ -161,15 +152,8 @@ func (c *cell) stop() (r reply) {
 	if c.reaper == 0 {
 		return r
 	}
-	if proc, err := os.Open("/proc"); err == nil {
-		names, _ := proc.Readdirnames(-1)
-		proc.Close()
-		for _, name := range names {
-			if pid, _ := strconv.Atoi(name); pid > 1 {
-				r.Survivors++
-			}
-		}
-	}
+	pids, _ := numbersIn("/proc")
+	r.Survivors = max(0, len(pids)-1)
 	pid, gone := c.reaper, make(chan error, 1)
 	c.reaper = 0
 	go func() { // on another thread, as Landlock keeps this one from signalling outside the box

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,13 +21,13 @@ type hostSetup struct {
 // devices are all that a box sees of the host's /dev. None of them leads to a disk or a network.
 var devices = []string{"null", "zero", "full", "random", "urandom", "tty", "net/tun", "dri", "kfd", "nvidia*"}
 
-// freezeHost turns the supervisor's mount namespace into what every box starts from: the host's files,
-// read-only, with a small /dev.
-func freezeHost(files string) error {
+// prepareHost turns the supervisor's mount namespace into what every box starts from: the host's files,
+// with a small /dev.
+func prepareHost(files string) error {
 	m := mounter{}
 	defer m.close()
-	m.mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
-	m.setAttr(unix.AT_FDCWD, "/", unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NOSUID, 0)
+	// What the host mounts later, as an automounter does when the harness looks a path up, still arrives.
+	m.mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
 	kept := map[string]int{filesDir: m.clone(files)}
 	for _, pattern := range append([]string{"shm"}, devices...) {
 		paths, _ := filepath.Glob("/dev/" + pattern)
@@ -34,7 +35,7 @@ func freezeHost(files string) error {
 			kept[path] = m.clone(path)
 		}
 	}
-	m.setAttr(unix.AT_FDCWD, "/", unix.MOUNT_ATTR_NODEV, 0)
+	m.setAttr(unix.AT_FDCWD, "/", unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NODEV})
 	m.mount("tmpfs", "/dev", "tmpfs", unix.MS_NOSUID, "mode=755")
 	for path, fd := range kept {
 		var st unix.Stat_t
@@ -48,8 +49,13 @@ func freezeHost(files string) error {
 		"stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx"} {
 		m.do("link", name, func() error { return os.Symlink(target, "/dev/"+name) })
 	}
-	m.setAttr(unix.AT_FDCWD, "/dev", unix.MOUNT_ATTR_RDONLY, 0)
 	return m.err
+}
+
+// tmpfsHasXattrs is true from Linux 6.6 on. The supervisor's /dev is a tmpfs.
+func tmpfsHasXattrs() bool {
+	_, err := unix.Getxattr("/dev", "user.any", nil)
+	return errors.Is(err, unix.ENODATA)
 }
 
 // A mounter takes steps until one fails.
@@ -90,6 +96,12 @@ func (m *mounter) clone(path string) int {
 	})
 }
 
+func (m *mounter) writableClone(path string) int {
+	fd := m.clone(path)
+	m.setAttr(fd, "", unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+	return fd
+}
+
 // attach mounts a clone. In a private folder it makes the mount point first.
 func (m *mounter) attach(fd int, path string, file bool) {
 	m.mountPoint(path, file)
@@ -114,9 +126,9 @@ func (m *mounter) mount(source, path, fstype string, flags uintptr, options stri
 }
 
 // setAttr changes the mounts at path and below it; with no path, those of the clone fd.
-func (m *mounter) setAttr(fd int, path string, set, unset uint64) {
+func (m *mounter) setAttr(fd int, path string, attr unix.MountAttr) {
 	m.do("restrict", path, func() error {
-		return unix.MountSetattr(fd, path, unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: set, Attr_clr: unset})
+		return unix.MountSetattr(fd, path, unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, &attr)
 	})
 }
 

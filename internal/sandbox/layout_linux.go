@@ -22,6 +22,7 @@ const (
 // A layout is a Spec worked out into steps, by real paths.
 type layout struct {
 	Network manifest.Network
+	Stage   string            // a host folder for throwaway writes; with none they stay in memory
 	Private []string          // folders that start empty
 	Links   map[string]string // links in those folders that lead to exposed paths
 	Mounts  []mount           // outer ones first

@@ -12,27 +12,28 @@ import (
 	"github.com/qualify/qualify/internal/manifest"
 )
 
-// mountFiles arranges the calling thread's mount namespace. It returns the stage, a file system in memory
+// mountFiles arranges the calling thread's mount namespace. It returns the stage, the folder
 // that holds all of the box's throwaway writes, and the overlays that stay read-only, with the cause.
 func mountFiles(l *layout) (stage int, readOnly map[string]string, err error) {
 	m := mounter{}
 	defer m.close()
 
+	// From here on, nothing that the host mounts arrives, and all that has is read-only.
+	m.setAttr(unix.AT_FDCWD, "/", unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_PRIVATE})
+
 	// Take hold of the host's folders before private ones cover them.
+	hold := [...]func(string) int{lasting: m.writableClone, overlay: m.open, exposed: m.clone}
 	held := make([]int, len(l.Mounts))
 	for i, mnt := range l.Mounts {
-		if mnt.Kind == overlay {
-			held[i] = m.open(mnt.Path)
-			continue
-		}
-		held[i] = m.clone(mnt.Path)
-		if mnt.Kind == lasting {
-			m.setAttr(held[i], "", 0, unix.MOUNT_ATTR_RDONLY)
-		}
+		held[i] = hold[mnt.Kind](mnt.Path)
 	}
 
 	// The stage ends up covered by a part of itself, which keeps the upper layers out of sight.
-	m.mount("tmpfs", privateDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700")
+	if l.Stage == "" {
+		m.mount("tmpfs", privateDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700")
+	} else {
+		m.attach(m.writableClone(l.Stage), privateDir, false)
+	}
 	stage = m.open(privateDir)
 	for i, dir := range l.Private {
 		part := filepath.Join(privateDir, strconv.Itoa(i))

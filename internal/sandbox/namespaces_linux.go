@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -19,6 +20,10 @@ type namespaces struct {
 	abi        int
 	supervisor *exec.Cmd
 	exposures  exposures
+	// Overlayfs needs extended attributes to let a folder be removed and made again. If tmpfs has none,
+	// stages is where they go on disk, if it can hold them.
+	tmpfsHasXattrs bool
+	stages         string
 
 	mu      sync.Mutex
 	control *wire
@@ -48,7 +53,11 @@ func newNamespaces(dir *workDir, abi int) (*namespaces, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create a user namespace: %w", errors.Unwrap(err))
 	}
-	if _, _, err = call(n.control, hostSetup{Files: dir.files(), LandlockABI: abi}); err == nil {
+	r, _, err := call(n.control, hostSetup{Files: dir.files(), LandlockABI: abi})
+	if n.tmpfsHasXattrs = r.TmpfsHasXattrs; !n.tmpfsHasXattrs && holdsUpperLayers(dir.path) {
+		n.stages = dir.path
+	}
+	if err == nil {
 		// A machine may allow the user namespace and refuse a later step.
 		var box Box
 		if box, err = n.Open(Spec{Network: manifest.DenyAll}); err == nil {
@@ -58,6 +67,11 @@ func newNamespaces(dir *workDir, abi int) (*namespaces, error) {
 	}
 	n.close()
 	return nil, err
+}
+
+func holdsUpperLayers(dir string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(dir, &fs) == nil && slices.Contains([]int64{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC}, fs.Type)
 }
 
 func call[T any](w *wire, req T, fds ...int) (reply, []int, error) {
@@ -84,6 +98,10 @@ func (n *namespaces) Info() Info {
 		info.Limits = []string{"This kernel's Landlock can't restrict Unix sockets. Those in /run, /tmp and /dev/shm " +
 			"were hidden; a host socket in another folder could be reached."}
 	}
+	if !n.tmpfsHasXattrs && n.stages == "" {
+		info.Limits = append(info.Limits, "On this kernel a check can't remove a folder of the host and make it again, "+
+			"unless qualify's TMPDIR is on ext4, XFS or Btrfs.")
+	}
 	return info
 }
 
@@ -98,11 +116,17 @@ func (n *namespaces) privateFolders() []string {
 }
 
 func (n *namespaces) Open(spec Spec) (Box, error) {
+	l := newLayout(spec, n.privateFolders(), &n.exposures)
+	var err error
+	if n.stages != "" {
+		if l.Stage, err = os.MkdirTemp(n.stages, "stage"); err != nil {
+			return nil, err
+		}
+	}
 	lane, err := n.lane()
 	if err != nil {
 		return nil, err
 	}
-	l := newLayout(spec, n.privateFolders(), &n.exposures)
 	r, fds, err := call(lane, request{Open: l})
 	if err != nil {
 		lane.conn.Close()

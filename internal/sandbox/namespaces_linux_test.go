@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,4 +110,25 @@ func TestALostSupervisorIsNoPass(t *testing.T) {
 	if code, cleanup := <-process, box.Stop(); code != Killed || cleanup.Status != verdict.Failed {
 		t.Errorf("exit code %d, %+v", code, cleanup)
 	}
+}
+
+func TestStageOnDisk(t *testing.T) {
+	s, host := namespacesAt(t, 99), testenv.Dir(t)
+	if !holdsUpperLayers(s.dir.path) {
+		t.Log("the temporary folder can't hold an overlay's upper layer")
+		return
+	}
+	s.backend.(*namespaces).stages = s.dir.path
+	testenv.Write(t, host, map[string]string{"build/old": ""})
+	box, err := s.Open(Spec{Network: manifest.DenyAll, Overlays: []Overlay{{Path: host}}})
+	testenv.Must(t, err)
+	out, err := shellIn(t, box, "cd "+host+"; rm -r build; mkdir build; touch build/new /tmp/a; ls build")
+	if touched := box.Touched(); out != "new\n" || !slices.Equal(touched, []string{host + "/build"}) {
+		t.Errorf("%q, %v; touched %v", out, err, touched)
+	}
+	box.Close()
+	if left, _ := filepath.Glob(s.dir.path + "/stage*"); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+	testenv.Read(t, host, "build/old")
 }

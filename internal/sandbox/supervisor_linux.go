@@ -26,7 +26,11 @@ func supervise() int {
 		return 1
 	}
 	setup, _, err := receive[hostSetup](control)
-	if err != nil || send(control, replyTo(freezeHost(setup.Files))) != nil {
+	if err != nil {
+		return 1
+	}
+	r := replyTo(prepareHost(setup.Files))
+	if r.TmpfsHasXattrs = tmpfsHasXattrs(); send(control, r) != nil {
 		return 1
 	}
 	for {

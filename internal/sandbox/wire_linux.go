@@ -29,6 +29,8 @@ type reply struct {
 	CannotExec bool
 	ReadOnly   map[string]string // Open: the cause, by overlay
 	Survivors  int               // Stop
+
+	TmpfsHasXattrs bool // hostSetup
 }
 
 // A wire carries values and open files between this process and the supervisor.

@@ -132,7 +132,7 @@ func (r *repo) confine(ctx context.Context, sb *sandbox.Sandbox) (*confinedGit, 
 }
 
 func (g *confinedGit) run(names []string, args ...string) ([]string, error) {
-	cmd := sandbox.Command{Path: g.path, Argv: slices.Concat(gitOptions, args), Env: g.env, Dir: g.repo.dir}
+	cmd := sandbox.Command{Path: g.path, Argv: slices.Concat(gitOptions, []string{"-c", "lfs.storage=" + g.Private() + "/lfs"}, args), Env: g.env, Dir: g.repo.dir}
 	var stdin strings.Builder
 	for _, name := range names {
 		stdin.WriteString(name + "\x00")
