@@ -19,7 +19,7 @@ func readSetting(path string) string {
 const (
 	dockerRemedy = `start the container with "--security-opt seccomp=unconfined --security-opt apparmor=unconfined ` +
 		`--security-opt systempaths=unconfined"`
-	appArmorRemedy = `install qualify's .deb, whose AppArmor profile allows user namespaces to qualify alone, ` +
+	appArmorRemedy = `install qualify's .deb, whose AppArmor profile allows user namespaces to qualify and its checks, ` +
 		`or run "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"`
 )
 
