@@ -87,3 +87,11 @@ func FuzzLiveText(f *testing.F) {
 		}
 	})
 }
+
+func TestTryGivesNoVerdictOnEditedCode(t *testing.T) {
+	t.Parallel()
+	dir := project(t, map[string]string{"solver.py": "", "main.py": "import solver\n"},
+		"id: a, exit_code_only: true, loads: [solver], argv: ["+testenv.Need(t, "/usr/bin/python3")+", main.py]")
+	testenv.Write(t, dir, map[string]string{"solver.py": "import draft\n", "draft.py": "print('a draft')\n"})
+	qualify(t, dir, "try", "a").exits(0, "a draft")
+}
