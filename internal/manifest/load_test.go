@@ -101,3 +101,11 @@ func TestEveryFaultIsListedWithItsPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualsExamplesLoad(t *testing.T) {
+	blocks := strings.Split(testenv.Read(t, "../../docs/manifest.md"), "```yaml\n")[1:]
+	whole, _, _ := strings.Cut(blocks[0], "```")
+	parityCheck, _, _ := strings.Cut(blocks[1], "```")
+	m := parse(t, whole+"  - {id: page, layer: web, scope: s, argv: [true]}\n  "+strings.ReplaceAll(parityCheck, "\n", "\n  "))
+	equal(t, len(m.Checks), 3)
+}

@@ -34,6 +34,9 @@ func (c *Check) StderrLog() string { return c.ID + "_stderr.log" }
 // LineageDir is the folder, in the output folder, that holds the runs of a lineage check.
 func (c *Check) LineageDir() string { return c.ID + "_lineage" }
 
+// ModelLog is the name of the log of a lineage check's real model in the output folder.
+func (c *Check) ModelLog() string { return c.ID + "_model.log" }
+
 // Evidence returns the paths that the check declares, each once, relative to the output folder.
 func (c *Check) Evidence() []string {
 	var paths []string
@@ -133,7 +136,7 @@ func reservedNames(checks []*check) map[string]string {
 	for _, c := range checks {
 		names[c.StdoutLog()], names[c.StderrLog()] = "a check's log", "a check's log"
 		if c.Lineage != nil {
-			names[c.LineageDir()] = "the runs of a lineage check"
+			names[c.LineageDir()], names[c.ModelLog()] = "the runs of a lineage check", "a model's log"
 		}
 	}
 	return names

@@ -30,7 +30,7 @@ func (e *execution) startModel(ctx context.Context, tester *fixture.Fixture) (re
 	if err != nil {
 		return realModel{}, stopf(verdict.MissingExecutable, "the model server %s can't be run: %v", typed[0], innermost(err))
 	}
-	log, err := createLog(e.Output, e.spec.ID+"_model.log")
+	log, err := createLog(e.Output, e.spec.ModelLog())
 	if err != nil {
 		return realModel{}, stopf(verdict.UnmetRequirement, "the model server's log can't be made: %v", err)
 	}
