@@ -5,9 +5,9 @@ command -v cargo >/dev/null || apt_install cargo
 command -v mvn >/dev/null || apt_install maven default-jdk-headless
 
 export QUALIFY_INIT_VENV=$CACHE/init-venv QUALIFY_INIT_NODE=$CACHE/init-node QUALIFY_INIT_MAVEN=$CACHE/init-maven
-[ -x "$QUALIFY_INIT_VENV/bin/pytest" ] || {
+[ -x "$QUALIFY_INIT_VENV/bin/mypy" ] || {
   uv venv -q --clear --python /usr/bin/python3 "$QUALIFY_INIT_VENV"
-  uv pip install -q --python "$QUALIFY_INIT_VENV" pytest
+  uv pip install -q --python "$QUALIFY_INIT_VENV" pytest mypy
 }
 [ -x "$QUALIFY_INIT_NODE/node_modules/.bin/vitest" ] ||
   npm install --silent --prefix "$QUALIFY_INIT_NODE" jest@29 mocha@11 vite@7 vitest@3

@@ -74,6 +74,7 @@ func initProjects(t *testing.T) []initProject {
 
 func TestInitThenRunCountsRealTests(t *testing.T) {
 	t.Parallel()
+	needOverlays(t)
 	for _, p := range initProjects(t) {
 		t.Run(p.id, func(t *testing.T) {
 			t.Parallel()
@@ -104,6 +105,7 @@ func TestInitThenRunCountsRealTests(t *testing.T) {
 
 func TestInitTellsAMissingPackageFromAFailure(t *testing.T) {
 	t.Parallel()
+	needOverlays(t)
 	for _, runner := range []string{"jest", "vitest"} {
 		name, code := "a.test.js", `require("absent");`
 		if runner == "vitest" {
@@ -140,6 +142,7 @@ func TestInitWithoutTestsNeverPasses(t *testing.T) {
 
 func TestInitLineageIsInconclusiveUntilFilledIn(t *testing.T) {
 	t.Parallel()
+	needOverlays(t)
 	testenv.Need(t, "python3")
 	dir := testenv.Repo(t, map[string]string{"README": "x"})
 	qualify(t, dir, "init", "--lineage").exits(0, "fill in lineage_adapter.py")
