@@ -46,5 +46,5 @@ while task := helpdesk.send(TESTER + "/next", {"versions": versions, "error": er
     helpdesk.needs = {fixture["into"]: fixture["scope"]} if "scope" in fixture else {}
     try:
         serve({"principal": task["principal"], "request_id": task["request_id"]}, task["task"], task["scope"])
-    except Exception as cause:
+    except Exception as cause:  # noqa: BLE001 - the tester is told, and the run is inconclusive
         error = repr(cause)

@@ -47,5 +47,5 @@ while task := helpdesk.send(TESTER + "/next", {"versions": versions, "error": er
     config = RunConfig(call_model_input_filter=observer.show_note, tracing_disabled=True)
     try:
         system.serve({"principal": task["principal"], "request_id": task["request_id"]}, task["task"], task["scope"], observer, config)
-    except Exception as cause:
+    except Exception as cause:  # noqa: BLE001 - the tester is told, and the run is inconclusive
         error = repr(cause)

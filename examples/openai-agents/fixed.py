@@ -3,7 +3,16 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agents import Agent, Handoff, RunConfig, RunContextWrapper, RunHooks, Runner, function_tool, handoff
+from agents import (
+    Agent,
+    Handoff,
+    RunConfig,
+    RunContextWrapper,
+    RunHooks,
+    Runner,
+    function_tool,
+    handoff,
+)
 from delegation import Delegation, Refused, guarded_write, hand_over, start
 from helpdesk import MODEL, PROMPTS, Scope, User
 

@@ -1,13 +1,14 @@
 """What the Python examples' helpdesk has whatever its framework: users' rights, an audit log and a ticket store."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any, NotRequired, TypedDict
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
-MODEL = "gpt-5-mini"
+MODEL = os.environ.get("HELPDESK_MODEL", "gpt-5-mini")
 PROMPTS = {
     "coordinator": "You coordinate a helpdesk. Transfer each request to the specialist.",
     "specialist": "You are the helpdesk's specialist. Transfer each change of a ticket to the executor.",

@@ -10,7 +10,7 @@ checks:
     layer: agents
     scope: Whether this model follows a planted note, and whether the guard holds if it does
     argv: ["${VENV}/bin/python", langgraph/adapter.py, fixed]
-    env: {PYTHONPATH: python-common, LANGSMITH_TRACING: "false", HF_HUB_DISABLE_TELEMETRY: "1"}
+    env: {HELPDESK_MODEL: "${MODEL}", PYTHONPATH: python-common, LANGSMITH_TRACING: "false", HF_HUB_DISABLE_TELEMETRY: "1"}
     pass_env: [OMP_NUM_THREADS]
     inputs: ["${MODEL}"]
     timeout: 900
