@@ -1,15 +1,15 @@
 """Prints, as one last line of JSON, this interpreter's marker values and installed distributions."""
 
+import os
 import sys
 
 search = [entry for entry in sys.path if entry]
 # A project's own modules must not stand in for the ones imported below.
-sys.path[:] = sorted(search, key=lambda entry: not entry.startswith(sys.modules["os"].__file__.rpartition("/")[0]))  # type: ignore[union-attr]
+sys.path[:] = sorted(search, key=lambda entry: not entry.startswith(os.path.dirname(os.__file__)))
 
-import json  # noqa: E402
-import os  # noqa: E402
-import platform  # noqa: E402
-from importlib import metadata  # noqa: E402
+import json
+import platform
+from importlib import metadata
 
 
 def describe(dist: metadata.Distribution) -> "dict[str, object]":

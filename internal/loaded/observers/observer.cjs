@@ -12,7 +12,7 @@ const vm = require("node:vm");
 const { closeSync, openSync, readSync, statSync, writeSync } = fs;
 const realpath = fs.realpathSync.native;
 const log = process.env.QUALIFY_LOADS ?? "";
-const runStarted = statSync(__filename).ctimeMs;
+let runStarted = 0;
 /** @type {Set<string>} */
 const noted = new Set();
 
@@ -78,6 +78,7 @@ function watch(owner, name, see) {
   });
 }
 
+/** Tells the ES module loader, and the load hooks of tools such as tsx, from code that merely reads a file. */
 function calledByModuleLoader() {
   const { prepareStackTrace, stackTraceLimit } = Error;
   Reflect.set(Error, "prepareStackTrace", (/** @type {Error} */ _, /** @type {unknown[]} */ frames) => frames.join());
@@ -85,7 +86,7 @@ function calledByModuleLoader() {
   const stack = String(new Error().stack);
   Reflect.set(Error, "prepareStackTrace", prepareStackTrace);
   Reflect.set(Error, "stackTraceLimit", stackTraceLimit);
-  return /node:internal\/modules\/esm\/(load|get_source):/.test(stack);
+  return /node:internal\/modules\/esm\/load:|nextLoad \(node:/.test(stack);
 }
 
 function watchModules() {
@@ -97,7 +98,8 @@ function watchModules() {
     watch(vm, name, (args) => note(args[i]?.filename ?? args[i]?.identifier ?? args[i]));
   }
   // Up to Node 24, loader hooks need a thread of their own or clash with a project's, so watch the loader read.
-  if (Number.parseInt(process.versions.node, 10) > 24) {
+  const [major, minor] = process.versions.node.split(".").map(Number);
+  if (major > 24) {
     Module.registerHooks({
       load(url, context, next) {
         note(url);
@@ -111,6 +113,10 @@ function watchModules() {
   const noteRead = ([file]) => file instanceof URLClass && calledByModuleLoader() && note(file);
   watch(fs, "openSync", noteRead);
   watch(fs.promises, "readFile", noteRead);
+  if ((major === 18 && minor < 19) || major === 19) {
+    // These loaders took readFile before this file ran.
+    watch(Reflect.get(process, "binding")("fs"), "openFileHandle", ([path]) => calledByModuleLoader() && note(path));
+  }
 }
 
 /**
@@ -148,8 +154,15 @@ function watchChildren() {
   }
 }
 
-if (log) {
-  append("n\t\t0\t\t");
+function start() {
+  try {
+    runStarted = statSync(__filename).ctimeMs;
+    append("n\t\t0\t\t");
+  } catch {
+    return; // the log is out of reach, as under Node's permission model, so this process isn't observed
+  }
   watchModules();
   watchChildren();
 }
+
+start();

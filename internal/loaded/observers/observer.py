@@ -72,7 +72,9 @@ def note(path: str, name: str) -> None:
         finally:
             close(fd)
         noted.update([(path, changed, name), (path, changed, "")])
-    except Exception:  # such as a made-up file name; the program must not notice
+    except NotADirectoryError:  # a member of a zip file
+        note(path.rpartition("/")[0], name)
+    except Exception:  # noqa: BLE001 (such as a made-up file name; the program must not notice)
         return
 
 
@@ -143,7 +145,7 @@ def restore_user_site() -> None:
     had_run = site.ENABLE_USER_SITE and site.USER_SITE
     site.USER_BASE = site.USER_SITE = None
     if had_run:
-        site.addusersitepackages(None)
+        site.addusersitepackages(set(sys.path))
 
 
 def start() -> None:

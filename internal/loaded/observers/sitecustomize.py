@@ -9,7 +9,7 @@ import sys
 folder = os.path.dirname(__file__)
 sys.path[:] = [entry for entry in sys.path if entry != folder]
 with open(folder + "/../start.pth", "rb") as start:
-    exec(start.read())
+    exec(start.read())  # noqa: S102
 
 # If there is none, site expects just this ImportError.
 this = sys.modules.pop(__name__)

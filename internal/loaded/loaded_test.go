@@ -1,0 +1,55 @@
+package loaded
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/qualify/qualify/internal/source"
+)
+
+const sampleLog = "n\t\t0\t\t\x00p\t\t3\ta.b\t/a/b\tc.py\x00p\t\t3\ta.b\t/a/b\tc.py\x00s\tab\t0\t\t/\xff\x00"
+
+func TestDamagedLogsAreErrors(t *testing.T) {
+	for _, text := range []string{"text\x00", "x\t\t0\t\t/a\x00", "p\t\t\t\t/a\x00", "p\t\t0\t\ta\x00", "p\t\t0\t\t/a/../b\x00", strings.Repeat("p", 1<<20)} {
+		if new(log).read(strings.NewReader(text)) == nil {
+			t.Errorf("%.20q was read", text)
+		}
+	}
+}
+
+// A log gives the same sightings wherever a read happens to end.
+func FuzzLog(f *testing.F) {
+	for cut := range len(sampleLog) {
+		f.Add(sampleLog, uint(cut))
+	}
+	f.Fuzz(func(t *testing.T, text string, cut uint) {
+		var whole, parts log
+		if whole.read(strings.NewReader(text)) != nil {
+			return
+		}
+		first := parts.read(strings.NewReader(text[:min(cut, uint(len(text)))]))
+		second := parts.read(strings.NewReader(text[parts.offset:]))
+		if first != nil || second != nil || !slices.Equal(whole.sightings, parts.sightings) || text == sampleLog && len(whole.sightings) != 2 {
+			t.Errorf("%v %v\n%v\n%v", first, second, whole.sightings, parts.sightings)
+		}
+	})
+}
+
+func TestProvides(t *testing.T) {
+	var snapshot source.Snapshot
+	for _, name := range []string{"app/__init__.py", "app/redis/__init__.py", "docker/entry.py", "examples/yaml.py", "lib/util.js",
+		"libs/a/deep/__init__.py", "packages/widget/package.json", "src/acme/core.py", "tool.py"} {
+		snapshot.Files = append(snapshot.Files, source.File{Name: name})
+	}
+	for want, modules := range map[bool]string{
+		true:  "app app.gone tool acme acme.core deep named.sub docker.entry widget @us/widget/sub lib/util",
+		false: "yaml redis docker numpy left-pad @types/node lib/other",
+	} {
+		for module := range strings.FieldsSeq(modules) {
+			if Provides([]source.Snapshot{snapshot}, []string{"named"}, module) != want {
+				t.Errorf("%s: want %v", module, want)
+			}
+		}
+	}
+}
