@@ -39,6 +39,8 @@ type Rights struct {
 
 // New parses policies in Cedar's language, and entities in its JSON format, which may be nil.
 func New(policies, entities []byte) (*Rights, error) {
+	// Cedar's parser ends a comment only at LF, so after a lone CR it would swallow the policies that follow.
+	policies = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(policies)))
 	if line := tooDeep(policies); line > 0 {
 		return nil, fmt.Errorf("policies: line %d is nested more than %d deep", line, maxNesting)
 	}

@@ -34,6 +34,7 @@ func TestCedar(t *testing.T) {
 		{`permit (principal in Group::"staff", action, resource == Resource::"R-210");`, "R-210", `{}`, allow},
 		{all + `forbid (principal, action, resource) when { resource.locked };`, "x", `{}`, failed},
 		{all + `forbid (principal == User::"U-21", action, resource) when { principal.suspended };`, "x", `{}`, failed},
+		{all + "// but\rforbid (principal, action, resource);", "x", `{}`, deny},
 		{all + when(`context.absent`), "x", `{}`, failed},
 		{costly, "x", `{"n": 100.0}`, allow},
 		{costly, "x", `{"n": null, "unused": [0.123456, null, 1e300]}`, allow},
