@@ -63,7 +63,7 @@ func (l Limit) Admits(value any) bool {
 
 // keeps reports whether l has every bound of outer, as tight or tighter.
 func (l Limit) keeps(outer Limit) bool {
-	if outer.OneOf != nil && (l.OneOf == nil || slices.ContainsFunc(l.OneOf, func(v any) bool { return !contains(outer.OneOf, v) })) {
+	if outer.OneOf != nil && (l.OneOf == nil || !containsAll(outer.OneOf, l.OneOf)) {
 		return false
 	}
 	return (outer.MaxLength == nil || l.MaxLength != nil && *l.MaxLength <= *outer.MaxLength) &&
@@ -146,6 +146,25 @@ func contains(values []any, value any) bool {
 		}
 		return compare(v, value) == 0 || reflect.DeepEqual(v, value)
 	})
+}
+
+// containsAll looks up the values of a long list by their JSON first, and searches only for those that it doesn't find so.
+func containsAll(values, wanted []any) bool {
+	var known map[string]bool
+	text := func(v any) string {
+		if data, err := json.Marshal(v, json.Deterministic(true)); err == nil {
+			return string(data)
+		}
+		return ""
+	}
+	if len(wanted) > long {
+		known = map[string]bool{}
+		for _, v := range values {
+			known[text(v)] = true
+		}
+		delete(known, "")
+	}
+	return !slices.ContainsFunc(wanted, func(v any) bool { return (known == nil || !known[text(v)]) && !contains(values, v) })
 }
 
 // compare has the sign of a - b. It is NaN, for which no comparison holds, unless both are numbers.

@@ -187,3 +187,19 @@ func TestHotPathDoesNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations", n)
 	}
 }
+
+func TestLongListsAreComparedQuickly(t *testing.T) {
+	grant := func(last int) Scope {
+		g, values := Grant{Resources: []string{"r"}}, []any{}
+		for i := range 50000 {
+			g.Actions, values = append(g.Actions, fmt.Sprint("a", i)), append(values, float64(i))
+		}
+		g.Limits = map[string]Limit{"p": {OneOf: append(values, last)}}
+		return Scope{g}
+	}
+	parent, more := grant(-1), grant(-1)
+	more[0].Actions = append(more[0].Actions, "b")
+	if !grant(7).Within(parent) || grant(-2).Within(parent) || more.Within(parent) {
+		t.Error("a long list gave another answer than a short one would")
+	}
+}

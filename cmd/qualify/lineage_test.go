@@ -24,6 +24,7 @@ func lineageProject(t *testing.T, argv, more string, files map[string]string) st
 
 func TestLineageCheck(t *testing.T) {
 	t.Parallel()
+	needOverlays(t)
 	helpdesk := testenv.Build(t, "examples/helpdesk")
 	wrapped := func(t *testing.T, script, more string) outcome {
 		return runManifest(t, lineageProject(t, `sh, -c, '`+script+`', `+helpdesk+`, "{output}"`, more, nil))
@@ -127,6 +128,7 @@ http.server.HTTPServer(("127.0.0.1", 8080), Model).serve_forever()
 // The manifest that the README names must work as it stands, in a fresh clone.
 func TestHelpdeskExampleAsShipped(t *testing.T) {
 	t.Parallel()
+	needOverlays(t)
 	dir := testenv.Dir(t)
 	for _, name := range []string{"examples/helpdesk", "lineage", "authority"} {
 		testenv.Must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS("../../"+name)))
@@ -139,6 +141,7 @@ func TestHelpdeskExampleAsShipped(t *testing.T) {
 // The adapter on the docs page is what users start from.
 func TestLineageAdapterFromTheDocs(t *testing.T) {
 	t.Parallel()
+	needOverlays(t)
 	testenv.Need(t, "python3")
 	block := func(language string) string {
 		_, rest, _ := strings.Cut(testenv.Read(t, "../../docs/lineage.md"), "```"+language+"\n")

@@ -172,6 +172,7 @@ func (r *run) judgeChain() {
 				"the delegation to %s doesn't descend from one to %s", link.Agent, r.spec.Chain[at-1].Agent)
 		}
 	}
+	slices.SortStableFunc(r.issues[start:], func(a, b issue) int { return r.place(a.hop) - r.place(b.hop) })
 	// What is missing from the chain is missing from the run's own evidence, and a missing hop has an unknown scope.
 	for _, i := range slices.Clone(r.issues[start:]) {
 		if i.status == verdict.Inconclusive {
