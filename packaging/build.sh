@@ -3,7 +3,7 @@
 #
 #   packaging/build.sh [OS/ARCH...]
 #
-# VERSION names the release (default: from git), and DIST another folder. It needs Go, git, GNU tar and gzip.
+# VERSION names the release (default: from git), and DIST another folder. It needs Go, git, gzip, and GNU tar and coreutils.
 set -euo pipefail
 export LC_ALL=C CGO_ENABLED=0
 umask 022
@@ -73,6 +73,7 @@ for target; do
   tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$name" | gzip -n >"$work/out/$name.tar.gz"
   if [[ $target == linux/* ]]; then
     cp -R "$root/packaging/deb" "$work/$name/deb"
+    find "$work/$name" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
     (cd "$work/$name" && ARCH=${target#*/} "$nfpm" package --config deb/nfpm.yaml --target "$work/out/$name.deb" >/dev/null)
   fi
 done
