@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/report"
 	"github.com/qualify/qualify/internal/run"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -112,20 +113,10 @@ func (p *progress) result(c *receipt.Check) string {
 
 func printEvent(e run.Event) {
 	if c := e.Started; c != nil {
-		printJSON(struct {
-			Check  string `json:"check"`
-			App    string `json:"app"`
-			Layer  string `json:"layer"`
-			Status string `json:"status"`
-		}{c.ID, c.App, c.Layer, "started"})
+		printJSON(report.Started{Check: c.ID, App: c.App, Layer: c.Layer, Status: "started"})
 	}
 	if c := e.Ended; c != nil {
-		printJSON(struct {
-			Check    string         `json:"check"`
-			Status   verdict.Status `json:"status"`
-			ExitCode *int           `json:"exit_code"`
-			Reason   verdict.Reason `json:"reason,omitzero"`
-		}{c.ID, c.Status, c.ExitCode, c.Reason})
+		printJSON(report.Ended{Check: c.ID, Status: c.Status, ExitCode: c.ExitCode, Reason: c.Reason})
 	}
 }
 
