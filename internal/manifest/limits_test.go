@@ -36,6 +36,7 @@ func TestPastTheLimits(t *testing.T) {
 		{"block.yaml", pipeline(140_000), "10000 checks"},
 		{"flow.yaml", head + "checks:\n" + strings.Repeat("- {id: a}\n", 1_000_000), "10000 checks"},
 		{"checks.json", `{"checks": [` + strings.Repeat(`{"id":"a"},`, 1_000_000) + "{}]}", "10000 checks"},
+		{"flat.yaml", "checks: [" + strings.Repeat("a,", 8_000_000) + "]", "keys and values"},
 		{"deep.yaml", one() + "x-deep: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "100 deep"},
 		{"open.yaml", strings.Repeat("[", 1_000_000), "100 deep"},
 		{"dashes.yaml", strings.Repeat("- ", 1_000_000), "100 deep"},

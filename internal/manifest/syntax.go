@@ -26,6 +26,8 @@ var (
 // maxSiblings stops a parser before it has built the tree of far too many checks.
 const maxSiblings = 2 * MaxChecks
 
+const maxSeparators = 3_000_000
+
 func isJSON(name string) bool { return strings.EqualFold(filepath.Ext(name), ".json") }
 
 func isYAML(name string) bool {
@@ -45,6 +47,14 @@ func (l *loader) read(text []byte) *yaml.Node {
 		at := position{text: text, line: 1, column: 1}
 		at.advance(bad)
 		return l.syntaxFault(at.line, at.column, "isn't UTF-8 text; save the file as UTF-8")
+	}
+	// A node is a hundred times the size of the shortest value, so they are estimated before any is built.
+	separators := 0
+	for _, s := range []string{",", ":", "- ", "-\n", "-\r"} {
+		separators += bytes.Count(text, []byte(s))
+	}
+	if separators > maxSeparators {
+		return l.syntaxFault(1, 1, fmt.Sprintf("has more than the limit of %d keys and values, or of %d checks; split the manifest", maxSeparators, MaxChecks))
 	}
 	if isJSON(l.name) {
 		return l.readJSON(text)
@@ -121,6 +131,9 @@ func yamlProblem(bad *yaml.LoadError, text []byte) string {
 	if bad.ContextMsg != "" && bad.ContextMark.Line != bad.Mark.Line {
 		problem += fmt.Sprintf(" (%s from line %d)", bad.ContextMsg, bad.ContextMark.Line)
 	}
+	if at := bytes.Index(text, []byte(":\u00A0")); at >= 0 {
+		return fmt.Sprintf("%s; line %d has a no-break space after its key", problem, 1+bytes.Count(text[:at], []byte("\n")))
+	}
 	number := 0
 	for line := range bytes.Lines(text) {
 		if number++; number != bad.Mark.Line {
@@ -129,6 +142,8 @@ func yamlProblem(bad *yaml.LoadError, text []byte) string {
 		switch {
 		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 			return problem + "; indent with spaces, not tabs"
+		case bytes.HasPrefix(line, []byte("```")):
+			return problem + "; remove the Markdown fence"
 		case bytes.Contains(line, []byte("{output}")) || bytes.Contains(line, []byte("${")):
 			return problem + "; put quotes around text that holds {output} or ${NAME}"
 		}

@@ -32,6 +32,8 @@ func TestOneFaultGivesOneLine(t *testing.T) {
 		{one("env:\n\t\tA: b"), "indent with spaces"},
 		{one("artifacts: [${X}/a]"), "put quotes around text that holds"},
 		{one("cwd: caf\xe9"), "q.yaml:9:11: isn't UTF-8"},
+		{"```yaml\n" + one(), "Markdown fence"},
+		{strings.Replace(one(), "schema: ", "schema:\u00A0", 1), "line 1 has a no-break space"},
 		{one("cwd: *nowhere"), "q.yaml:9:8:"},
 		{strings.Replace(one(), ".v1", ".v2", 1), `1:9: schema: must be "qualify.manifest.v1"`},
 		{strings.Replace(one(), "schema:", "x-schema:", 1), `schema must be "qualify.manifest.v1"`},
