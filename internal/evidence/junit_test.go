@@ -56,6 +56,7 @@ func TestJUnitCounts(t *testing.T) {
 		"retries":              {`<testsuite tests="1">` + failing + passing + "</testsuite>", "1 1 0 0 0 0"},
 		"last retry fails":     {`<testsuite tests="1">` + passing + failing + "</testsuite>", "1 0 1 0 0 0"},
 		"repeated names":       {`<testsuite tests="2">` + failing + passing + "</testsuite>", "2 1 1 0 0 0"},
+		"header claims less":   {`<testsuite tests="1">` + failing + passing + `<testcase name="b"/></testsuite>`, "3 2 1 0 0 0"},
 		"no header":            {inSuite(failing, passing), "2 1 1 0 0 0"},
 		"names in other suite": {`<testsuites tests="1"><testsuite tests="1">` + failing + `</testsuite><testsuite tests="1">` + passing + "</testsuite></testsuites>", "2 1 1 0 0 0"},
 		"class and name apart": {`<testsuite tests="1"><testcase classname="a" name="bc"><error/></testcase><testcase classname="ab" name="c"/></testsuite>`, "2 1 0 1 0 0"},
