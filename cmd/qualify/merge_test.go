@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/testenv"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -53,6 +54,7 @@ func TestMerge(t *testing.T) {
 	mergeShards(t, one, two, shard("3/3", "git commit -q --allow-empty -m next")).refused("revision")
 	mergeShards(t, one, two, shard("3/3", "echo '#' >>qualify.yaml")).refused("the manifest differs")
 	mergeShards(t, one, two, shard("3/3", "echo 2 >data")).refused("the input data differs")
+	mergeShards(t, one, two, forge(t, three, func(r *receipt.Receipt) { r.HarnessSHA256 = r.ManifestSHA256 }, nil)).refused("the qualify program differs")
 	mergeShards(t, one, two, dir+"/absent").refused("absent")
 	qualify(t, "/", "merge", "-o", whole.dir, one, two, three).exits(2, "new folder")
 	qualify(t, "/", "merge", "-o", one+"/in", one, two, three).exits(2, "is inside the receipt")

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,10 +14,12 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/report"
 	"github.com/qualify/qualify/internal/run"
 	"github.com/qualify/qualify/internal/testenv"
 	"github.com/qualify/qualify/internal/verdict"
@@ -335,4 +338,33 @@ func mustAbs(t testing.TB, path string) string {
 	path, err := filepath.Abs(path)
 	testenv.Must(t, err)
 	return path
+}
+
+// Whatever a receipt holds, reading and rendering it ends without a panic.
+func FuzzReceipt(f *testing.F) {
+	archive, err := zip.OpenReader("testdata/agilab.receipt.v1.zip")
+	testenv.Must(f, err)
+	dir := testenv.Dir(f)
+	testenv.Must(f, os.CopyFS(dir, archive))
+	testenv.Must(f, archive.Close())
+	name := manifest.Dialects()[1].ReceiptFile
+	compact := jsontext.Value(testenv.Read(f, dir, name))
+	testenv.Must(f, compact.Compact())
+	f.Add(string(compact))
+	f.Add(`{"schema": "` + manifest.Dialects()[1].ReceiptSchema + `", "verdict": "passed", "checks": [{"lineage": {}, "junit": {}, "stdout": {"size": -1}}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		testenv.Write(t, dir, map[string]string{name: text})
+		recomputeSums(t, dir)
+		v, err := run.Verify(dir)
+		if err != nil || v.Folder == nil {
+			return
+		}
+		if len(v.Faults) == 0 && v.Verdict != verdict.Failed {
+			t.Errorf("a failed run verifies as %s", v.Verdict)
+		}
+		for _, render := range []receipt.Page{report.Text, report.Markdown, report.HTML, report.JUnit, report.InToto} {
+			_ = render(io.Discard, v.Receipt, dir)
+		}
+		receipt.Diff(v.Folder, v.Folder)
+	})
 }

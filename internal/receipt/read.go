@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -81,13 +83,24 @@ func decode(dir string, d manifest.Dialect) (*Folder, error) {
 		}
 		return errors.ErrUnsupported
 	})
-	if err := json.UnmarshalRead(io.TeeReader(file, hashed), r, json.WithUnmarshalers(countChecks)); err != nil {
+	if err := json.UnmarshalRead(bufio.NewReaderSize(io.TeeReader(file, hashed), 256<<10), r, json.WithUnmarshalers(json.JoinUnmarshalers(countChecks, json.UnmarshalFromFunc(decodeFiles)))); err != nil {
 		return nil, fmt.Errorf("%s isn't a receipt: %w", d.ReceiptFile, err)
 	}
 	if r.Schema != d.ReceiptSchema {
 		return nil, fmt.Errorf("%s has the schema %q, and this version of qualify reads %q", d.ReceiptFile, r.Schema, d.ReceiptSchema)
 	}
 	return &Folder{r, dir, digest.File{Path: digest.Name(d.ReceiptFile), Sum: hashed.Sum()}}, nil
+}
+
+// decodeFiles finds a name that is there twice once the files are sorted. The decoder would build a table of them all.
+func decodeFiles(dec *jsontext.Decoder, files *source.Files) error {
+	err := json.UnmarshalDecode(dec, files, jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(nil))
+	for i := 1; i < len(*files) && err == nil; i++ {
+		if (*files)[i].Name == (*files)[i-1].Name {
+			return fmt.Errorf("duplicate file %q", (*files)[i].Name)
+		}
+	}
+	return err
 }
 
 // AsEarlier is how another receipt refers to this one.

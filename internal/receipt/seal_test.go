@@ -110,8 +110,18 @@ func FuzzSigners(f *testing.F) {
 	})
 }
 
-func TestReadRefusesPastItsLimits(t *testing.T) {
+func TestReadRefuses(t *testing.T) {
 	dir := testenv.Dir(t)
+	for text, says := range map[string]string{
+		`{"source_snapshots": [{"files": {"a": {}, "b": {}, "a": {}}}]}`: "duplicate file",
+		`{"source_snapshots": [{"files": {}, "root": "", "root": ""}]}`:  "duplicate",
+		`{"schema": "qualify.receipt.v2"}`:                               "this version of qualify reads",
+	} {
+		testenv.Write(t, dir, map[string]string{"receipt.json": text})
+		if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
 	testenv.Write(t, dir, map[string]string{"receipt.json": `{"checks": [` + strings.Repeat("{},", 1<<20) + `{}]}`})
 	if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "limit of 10000 checks") {
 		t.Error(err)

@@ -136,19 +136,16 @@ func (e *execution) copyEvidence(was *receipt.Check) bool {
 		return false
 	}
 	defer root.Close()
-	var copied []digest.File
+	copied := map[digest.File]bool{}
 	for _, file := range was.Files() {
 		name := string(file.Path)
-		if slices.Contains(copied, file) {
-			continue
-		}
-		if e.earlier.CopyFile(file, root, name) == nil {
-			copied = append(copied, file)
+		if copied[file] || e.earlier.CopyFile(file, root, name) == nil {
+			copied[file] = true
 			continue
 		}
 		// What a parity check compares may have come with the checks that it needs.
 		if was.Parity == nil || digest.Files(e.Output, []string{name})[0].Sum != file.Sum {
-			for _, file := range copied {
+			for file := range copied {
 				_ = root.Remove(string(file.Path))
 			}
 			return false
