@@ -76,7 +76,13 @@ func TestMergeNeedsShardsThatHadNoCheck(t *testing.T) {
 
 func TestMergeKeepsAFailedIntegrity(t *testing.T) {
 	t.Parallel()
-	dir := project(t, nil, scriptCheck("first", "artifacts: [a]", "touch $OUT/a"), scriptCheck("spoils", "needs: [first], exit_code_only: true", "rm $OUT/a"), passingCheck)
-	merged := mergeShards(t, runManifest(t, dir, "--shard", "1/2").exits(1).dir, runManifest(t, dir, "--shard", "2/2").exits(0).dir)
+	dir := project(t, nil, scriptCheck("first", "artifacts: [a]", "touch $OUT/a"), scriptCheck("spoils", "needs: [first], exit_code_only: true", "rm $OUT/a"))
+	manifest := testenv.Read(t, dir, "qualify.yaml")
+	// A larger group goes to the first shard, whose record the merged one starts from.
+	for _, check := range []string{"id: a", "id: b, needs: [a]", "id: c, needs: [a]"} {
+		manifest += "  - {" + check + `, argv: ["true"], exit_code_only: true}` + "\n"
+	}
+	testenv.Write(t, dir, map[string]string{"qualify.yaml": manifest})
+	merged := mergeShards(t, runManifest(t, dir, "--shard", "1/2").exits(0).dir, runManifest(t, dir, "--shard", "2/2").exits(1).dir)
 	qualify(t, "/", "verify", merged.exits(1, "INTEGRITY FAILED").dir).exits(1, "intact")
 }

@@ -137,6 +137,7 @@ func TestVerifyCatchesAnyOneFile(t *testing.T) {
 		"removed":  os.Remove,
 		"newline":  rewrite(func(old []byte) []byte { return append(old, '\n') }),
 		"appended": rewrite(func(old []byte) []byte { return append(old, 'x') }),
+		"a line":   rewrite(func(old []byte) []byte { return append(old, "# x\n"...) }),
 		"flipped": rewrite(func(old []byte) []byte {
 			old = append(old, "x"[min(len(old), 1):]...)
 			old[len(old)/2] ^= 1
