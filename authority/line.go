@@ -38,8 +38,7 @@ func encode(event *lineage.Event) ([]byte, error) {
 	return append(Redact(line), '\n'), nil
 }
 
-// marshal gives the JSON that json.Marshal would. It spells out a decision, where reflection would cost
-// as much as all the rest of Authorize.
+// marshal spells out a decision, for which reflection would cost as much as all the rest of Authorize.
 func marshal(e *lineage.Event) (line []byte, err error) {
 	if e.Type != lineage.Decision {
 		return json.Marshal(*e)
@@ -57,11 +56,28 @@ func marshal(e *lineage.Event) (line []byte, err error) {
 			}
 		}
 	}
-	if e.Params == nil {
+	if len(e.Params) == 0 {
 		return append(line, '}'), nil
 	}
-	params, err := json.Marshal(e.Params)
-	return append(append(append(line, `,"params":`...), params...), '}'), err
+	line = append(line, `,"params":{`...)
+	for name, value := range e.Params {
+		if line, err = jsontext.AppendQuote(line, name); err == nil {
+			line, err = appendValue(append(line, ':'), value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		line = append(line, ',')
+	}
+	return append(line[:len(line)-1], "}}"...), nil
+}
+
+func appendValue(line []byte, value any) ([]byte, error) {
+	if text, ok := value.(string); ok {
+		return jsontext.AppendQuote(line, text)
+	}
+	text, err := json.Marshal(value)
+	return append(line, text...), err
 }
 
 func tooDeep(value any, room int) bool {
