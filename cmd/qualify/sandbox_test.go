@@ -62,14 +62,14 @@ func (l hostListener) reached() bool {
 }
 
 // allPass runs each script as a check with these fields. A script fails at its first failing command.
-func allPass(t *testing.T, files map[string]string, fields string, scripts map[string]string) outcome {
+func allPass(t *testing.T, fields string, scripts map[string]string) {
 	t.Helper()
 	needOverlays(t)
 	var checks []string
 	for id, script := range scripts {
 		checks = append(checks, scriptCheck(id, fields+" exit_code_only: true", `set -ex; no() { if "$@"; then exit 1; fi; }; `+script))
 	}
-	return runManifest(t, project(t, files, checks...)).exits(0)
+	runManifest(t, project(t, nil, checks...)).exits(0)
 }
 
 func TestHostIsReadOnly(t *testing.T) {
@@ -77,7 +77,7 @@ func TestHostIsReadOnly(t *testing.T) {
 	host, hidden := visibleDir(t), testenv.Dir(t)
 	testenv.Write(t, host, map[string]string{"file": "kept", "cache/entry": "kept", "home/rc": "kept"})
 	testenv.Must(t, syscall.Mkfifo(host+"/fifo", 0o600))
-	allPass(t, nil, "scratch: ["+host+"/cache, "+host+"/cache/new/one],", map[string]string{
+	allPass(t, "scratch: ["+host+"/cache, "+host+"/cache/new/one],", map[string]string{
 		"write":   "cd " + host + "; test $(cat file) = kept; no touch new; no rm file; no chmod 777 file; no mv file other; no sh -c 'echo x >file'",
 		"remount": "no mount -o remount,rw /; no mount -o remount,bind,rw " + host + "; no umount -l /tmp; no unshare -Urm mount -o remount,bind,rw /",
 		"around":  "no touch ../../../../.." + host + "/new; no touch /proc/self/cwd/../../../../.." + host + "/new; no touch /proc/1/root" + host + "/new",
@@ -88,7 +88,7 @@ func TestHostIsReadOnly(t *testing.T) {
 		"renames": "mkdir -p a /tmp/b /tmp/c; touch a/f /tmp/b/f; ln a/f g; ln /tmp/b/f /tmp/c/f; mv a/f .",
 		"private": `test -z "$(ls -A $HOME)$(ls -A /dev/shm)"; no ls /t''mp/` + strings.TrimPrefix(hidden, "/tmp/") + "; touch $HOME/a /tmp/a /dev/shm/a; git status; git commit -qm x --allow-empty --author='a <b>' || git gc",
 	})
-	allPass(t, nil, "env: {HOME: "+host+"/home, TMPDIR: "+host+"/tmp},", map[string]string{"home": "test $(cat ~/rc) = kept; echo x >~/rc; mktemp"})
+	allPass(t, "env: {HOME: "+host+"/home, TMPDIR: "+host+"/tmp},", map[string]string{"home": "test $(cat ~/rc) = kept; echo x >~/rc; mktemp"})
 	shell(t, host, `test "$(find . | sort | xargs)" = '. ./cache ./cache/entry ./fifo ./file ./home ./home/rc'; test $(cat file cache/entry home/rc) = keptkeptkept`)
 }
 
@@ -97,7 +97,7 @@ func TestCheckHasNoPrivileges(t *testing.T) {
 	bystander := exec.Command("sleep", "1000")
 	testenv.Must(t, bystander.Start())
 	defer func() { _, _ = bystander.Process.Kill(), bystander.Wait() }()
-	allPass(t, nil, "", map[string]string{
+	allPass(t, "", map[string]string{
 		"identity": `test $(id -u) = $(stat -c %u $OUT); grep 'NoNewPrivs:.1' /proc/self/status; test $(grep -c '^Cap...:.0*$' /proc/self/status) = 5`,
 		"signals":  `trap '' TERM; kill 0; kill -9 1 || true; kill -9 -1 || true; sleep 0.1; test $(ls -d /proc/[0-9]* | wc -l) -le 5`,
 		"init":     `no sh -c 'exec 3</proc/1/mem'; no ls -L /proc/1/fd/3; no cat /proc/1/environ`,
@@ -204,9 +204,9 @@ socket.create_connection(("localhost", 8000))
 func TestLabBuildsItsOwnNetwork(t *testing.T) {
 	t.Parallel()
 	ip := testenv.Need(t, "/bin/ip")
-	allPass(t, nil, "network: lab,", map[string]string{"lab": ip + ` link add labtest0 type veth peer name labtest1; test -d /sys/class/net/labtest0
+	allPass(t, "network: lab,", map[string]string{"lab": ip + ` link add labtest0 type veth peer name labtest1; test -d /sys/class/net/labtest0
 		echo 1 >/proc/sys/net/ipv4/ip_forward; grep 'CapEff:.0*3000$' /proc/self/status; ` + ip + ` link set labtest1 netns 1`})
-	allPass(t, nil, "network: loopback,", map[string]string{"loopback": "no " + ip + " link add labtest0 type veth peer name labtest1"})
+	allPass(t, "network: loopback,", map[string]string{"loopback": "no " + ip + " link add labtest0 type veth peer name labtest1"})
 	if _, err := net.InterfaceByName("labtest1"); err == nil {
 		t.Error("a link got out to the host")
 	}
