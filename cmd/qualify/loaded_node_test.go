@@ -37,6 +37,7 @@ func TestNodeLoadsByOrigin(t *testing.T) {
 			{"edited-and-restored", "", `echo >src/same.js; $RUN src/same.js; : >src/same.js`, unpinned, "same.js", loaded.Edited},
 			{"fork", "", spawn + `fork("stray.js", {env: {}})'`, unpinned, "", ""},
 			{"exec-sync", "", spawn + `execFileSync(process.execPath, ["stray.js"], {env: {NODE_OPTIONS: "--no-warnings"}})'`, unpinned, "", ""},
+			{"package-script", "", spawn + `exec("A=b NODE_OPTIONS=--no-warnings $RUN stray.js")'`, unpinned, "", ""},
 			{"other-child", "", spawn + `execFileSync("/usr/bin/env", {env: {A: "b=c"}, stdio: "inherit"})' | tr '\n' + | grep -x A=b=c+`, "", "", ""},
 		})
 	})

@@ -171,9 +171,9 @@ func TestInstalledCopies(t *testing.T) {
 		const pinned, old = "version = 2\n", "version = 1\n"
 		files, installed := map[string]string{"fractions.py": pinned, "src/acme/redis/__init__.py": pinned, "src/same/__init__.py": pinned,
 			"src/app/fixtures/toml/__init__.py": pinned, "examples/yaml.py": pinned, "tools/types.py": pinned, "tools/named.py": pinned,
-			"src/app/__init__.py": pinned, "libs/deep-lib/src/deep/__init__.py": pinned},
+			"tests/redis/__init__.py": pinned, "sitecustomize.py": pinned, "src/app/__init__.py": pinned, "libs/deep-lib/src/deep/__init__.py": pinned},
 			map[string]string{"same/__init__.py": pinned, "redis/__init__.py": old, "toml/__init__.py": old, "yaml/__init__.py": old,
-				"named.py": old, "acme/other.py": old, "app/__init__.py": old, "deep/__init__.py": old}
+				"sitecustomize.py": old, "named.py": old, "acme/other.py": old, "app/__init__.py": old, "deep/__init__.py": old}
 		for _, name := range []string{"flat.py", "src/module.py", "src/acme/core.py"} {
 			files[name], installed[strings.TrimPrefix(name, "src/")] = pinned, old
 		}

@@ -65,9 +65,10 @@ func (c *Classifier) counterparts(s sighting, origin Origin, wanted wanted, impo
 	}
 	top, _, _ := strings.Cut(s.name, ".")
 	named := slices.ContainsFunc(wanted, func(w want) bool { return inPackage(s.name, w.entry) })
-	// Nobody installed the standard library in a project's place, nor the sample projects that tests write.
+	// The standard library, an interpreter's start-up files and the sample projects that tests write stand in for nothing.
+	startup := top == "sitecustomize" || top == "usercustomize" || top == "__main__"
 	sample := origin == Generated && !inPackageFolder(s.path)
-	if s.name == "" || !named && (origin == Standard || sample && (top == "test" || top == "tests")) {
+	if s.name == "" || !named && (origin == Standard || startup || sample && (top == "test" || top == "tests")) {
 		return nil
 	}
 	for _, f := range c.pinned()[s.name[strings.LastIndexByte(s.name, '.')+1:]] {
@@ -83,13 +84,17 @@ func (c *Classifier) counterparts(s sighting, origin Origin, wanted wanted, impo
 	return files
 }
 
+// Packages in these folders are often named after the library that they test or show.
+var sampleFolders = []string{"test", "tests", "testdata", "fixtures", "examples", "docs"}
+
 // inTopLevelPackage reports whether f belongs to a package whose full name starts in dir.
 func (f pinnedFile) inTopLevelPackage(dir string) bool {
 	packaged := false
 	for p := filepath.Dir(string(f.Path)); len(p) > len(dir) && !packaged; p = filepath.Dir(p) {
 		packaged = exists(p + "/__init__.py")
 	}
-	if !packaged || len(dir) < len(f.root) && dir != filepath.Dir(f.root) {
+	// A root may itself be a package, but the name of a clone's folder means nothing.
+	if !packaged || len(dir) < len(f.root) && (dir != filepath.Dir(f.root) || exists(f.root+"/.git")) {
 		return false
 	}
 	// A folder inside a package, or a namespace in src, is part of the name.
@@ -97,7 +102,7 @@ func (f pinnedFile) inTopLevelPackage(dir string) bool {
 		switch name := filepath.Base(dir); {
 		case name == "src":
 			return true
-		case exists(dir + "/__init__.py"):
+		case exists(dir + "/__init__.py"), slices.Contains(sampleFolders, name):
 			return false
 		case name == "lib", name == "python", strings.ContainsFunc(name, notInIdentifier):
 			return true

@@ -143,6 +143,10 @@ function watchChildren() {
   watch(childProcess.ChildProcess.prototype, "spawn", ([options]) => {
     if (!Array.isArray(options?.envPairs)) return;
     const old = Object.fromEntries(options.envPairs.map((/** @type {string} */ pair) => pair.split(/=(.*)/s, 2)));
+    if (/(^|\/)(ba|z)?sh$/.test(options.file) && options.args?.[1] === "-c") {
+      // As in the package.json script "NODE_OPTIONS=--experimental-vm-modules jest".
+      options.args[2] = options.args[2]?.replace(/^((?:\w+=[\w./-]* +)*NODE_OPTIONS=)/, `$1'--require "${__filename}" '`);
+    }
     options.envPairs = Object.entries(carried(options.file, old)).map((pair) => pair.join("="));
   });
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {

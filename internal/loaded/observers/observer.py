@@ -7,7 +7,7 @@ Each record is one append, so the log survives forks, kills and closed descripto
 import os
 import site
 import sys
-from os import close, getcwd, lstat, read, readlink, write
+from os import close, environ, fsdecode, fsencode, getcwd, lstat, read, readlink, write
 from os import open as open_fd
 from stat import S_ISLNK, S_ISREG
 
@@ -16,11 +16,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-LOG, FOLDER = os.environ.get("QUALIFY_LOADS", ""), os.environ["QUALIFY_OBSERVERS"]
+LOG, FOLDER = environ.get("QUALIFY_LOADS", ""), environ["QUALIFY_OBSERVERS"]
 STDLIB = os.path.dirname(os.__file__) + "/"
 ENCODING = sys.getfilesystemencoding()
 RUN_STARTED = lstat(FOLDER + "/observer.py").st_ctime_ns
 
+try:  # hashlib would load OpenSSL, which takes longer than hashing a few files does
+    hashes = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256")
+except ImportError:
+    hashes = __import__("hashlib")
 bootstrap = sys.modules["_frozen_importlib"]
 init_module_attrs = bootstrap._init_module_attrs
 folders: "dict[str, str]" = {"": ""}
@@ -42,11 +46,7 @@ def resolve(path: str) -> str:
 
 
 def checksum(path: str) -> str:
-    try:  # hashlib would load OpenSSL, which takes longer than a small file does
-        digest = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256()
-    except ImportError:
-        digest = __import__("hashlib").sha256()
-    fd = open_fd(path, os.O_RDONLY)
+    digest, fd = hashes.sha256(), open_fd(path, os.O_RDONLY)
     try:
         while data := read(fd, 1 << 18):
             digest.update(data)
@@ -105,7 +105,7 @@ def audit(event: str, args: "tuple[Any, ...]") -> None:
 
 def carried(program: "Any", env: "Mapping[Any, Any]") -> "dict[str, str] | None":
     """Returns a child's environment with the observers put back, or None if it is to stay as it is."""
-    old = {os.fsdecode(name): os.fsdecode(value) for name, value in env.items()}
+    old = {fsdecode(name): fsdecode(value) for name, value in env.items()}
     interpreter = str(program).rpartition("/")[2].startswith(("python", "pypy", "node"))
     if not interpreter and old.keys().isdisjoint(("QUALIFY_LOADS", "PYTHONPATH", "NODE_OPTIONS")):
         return None
@@ -122,9 +122,9 @@ def carried(program: "Any", env: "Mapping[Any, Any]") -> "dict[str, str] | None"
 def carry_in_fork_exec(original: "Callable[..., int]") -> "Callable[..., int]":
     def fork_exec(*args: "Any") -> int:
         programs, pairs = args[1], args[5]
-        env = os.environ if pairs is None else dict(pair.split(b"=", 1) for pair in pairs)
-        if programs and (new := carried(os.fsdecode(programs[0]), env)):
-            args = (*args[:5], [os.fsencode(name + "=" + value) for name, value in new.items()], *args[6:])
+        env = environ if pairs is None else dict(pair.split(b"=", 1) for pair in pairs)
+        if programs and (new := carried(fsdecode(programs[0]), env)):
+            args = (*args[:5], [fsencode(name + "=" + value) for name, value in new.items()], *args[6:])
         return original(*args)
 
     return fork_exec
@@ -132,14 +132,14 @@ def carry_in_fork_exec(original: "Callable[..., int]") -> "Callable[..., int]":
 
 def carry_in_exec(original: "Callable[..., int]") -> "Callable[..., int]":
     def execute(path: "Any", argv: "Any", env: "Any", **options: "Any") -> int:
-        return original(path, argv, carried(path, os.environ if env is None else env) or env, **options)
+        return original(path, argv, carried(path, environ if env is None else env) or env, **options)
 
     return execute
 
 
 def restore_user_site() -> None:
     """Undoes PYTHONUSERBASE, which only served to start this file. Children still inherit it."""
-    ours = os.environ.pop("PYTHONUSERBASE")
+    ours = environ.pop("PYTHONUSERBASE")
     os.putenv("PYTHONUSERBASE", ours)
     sys.path[:] = [entry for entry in sys.path if not entry.startswith(ours)]
     had_run = site.ENABLE_USER_SITE and site.USER_SITE
@@ -163,7 +163,7 @@ def start() -> None:
         vars(sys.modules["subprocess"])["_fork_exec"] = forker.fork_exec
     for name in vars(os).keys() & {"execve", "posix_spawn", "posix_spawnp"}:
         vars(os)[name] = carry_in_exec(vars(os)[name])
-    if os.environ.get("PYTHONUSERBASE") == FOLDER + "/user":
+    if environ.get("PYTHONUSERBASE") == FOLDER + "/user":
         restore_user_site()
 
 
