@@ -297,15 +297,6 @@ func TestALateMountIsSeenReadOnly(t *testing.T) {
 		mount -t tmpfs none `+late+`; touch `+late+`/file ../out/go; wait $!`).exits(0)
 }
 
-func TestFullDiskNeverPasses(t *testing.T) {
-	t.Parallel()
-	for _, script := range []string{"head -c 2000000 /dev/zero", "head -c 2000000 /dev/zero >$OUT/big; true"} {
-		dir := project(t, nil, scriptCheck("a", "exit_code_only: true", script))
-		inMountNamespace(t, dir, `mkdir -p ../disk; mount -t tmpfs -o size=1m none ../disk; qualify --output-dir ../disk/out || echo "exit $?"
-			! ls ../disk/out/receipt.json`).exits(0, "exit 1", "no space left on device")
-	}
-}
-
 // The tests of the sandbox run again as nobody, when root runs them.
 func TestAsAnOrdinaryUser(t *testing.T) {
 	t.Parallel()

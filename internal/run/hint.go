@@ -53,7 +53,7 @@ var symptoms = []symptom{
 	{[]string{"value too large for defined data type", "eoverflow"}, nil,
 		`only files of your own user and primary group are writable in the sandbox: start qualify as "sg GROUP -c qualify", or write below {output}`},
 	{[]string{"no space left on device", "enospc"}, nil,
-		`writes outside {output} are held in memory, up to half of it: send large files there, and see that its disk has room`},
+		`there was no space left: make room on the disk of {output}, and write large files there, as other writes are held in memory`},
 	{[]string{"invalid cross-device link", "exdev"}, nil,
 		`the sources, /tmp and {output} are separate file systems, and a source's folders can't be renamed: copy, or use "mv"`},
 	{[]string{"connection refused", "econnrefused"}, nil,
@@ -77,7 +77,7 @@ func (e *execution) hint() string {
 	if !slices.Contains([]verdict.Reason{verdict.TimedOut, verdict.ReportedTestFailures, verdict.NonzeroExit, verdict.MissingOrInvalidEvidence}, c.Reason) {
 		return step
 	}
-	said := slices.Concat(logTail(dir, c.Stdout), logTail(dir, c.Stderr))
+	said := slices.Concat(logTail(dir, c.Stdout), logTail(dir, c.Stderr), []byte(c.EvidenceError))
 	if c.JUnit != nil {
 		for _, failure := range c.JUnit.Failures {
 			said = append(said, failure.Message...)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -75,7 +76,7 @@ func (d *workDir) fill(files map[string][]byte) error {
 	err := os.Mkdir(d.files(), 0o755)
 	for name, data := range files {
 		path := filepath.Join(d.files(), name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o444))
+		err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o444))
 	}
 	return err
 }
