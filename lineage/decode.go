@@ -3,6 +3,7 @@ package lineage
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -25,6 +26,7 @@ type Decoder struct {
 	scopes memo[Scope]
 	limits memo[map[string]Limit]
 	params memo[Params]
+	spare  []string // short lists of names are cut from one allocation
 }
 
 // A memo keeps the last few texts that were parsed, as the events of one request repeat them.
@@ -112,9 +114,9 @@ func (d *Decoder) grant(s *scanner) (g Grant) {
 		name := s.key()
 		switch name {
 		case "actions":
-			g.Actions = s.names(name)
+			g.Actions = d.names(s, name)
 		case "resources":
-			key, g.Resources = 1, s.names(name)
+			key, g.Resources = 1, d.names(s, name)
 		case "limits":
 			limits, err := d.limits.get(s.raw(), parseLimits)
 			if key, g.Limits = 2, limits; err != nil {
@@ -132,13 +134,17 @@ func (d *Decoder) grant(s *scanner) (g Grant) {
 	return g
 }
 
-func (s *scanner) names(key string) (names []string) {
+func (d *Decoder) names(s *scanner, key string) []string {
 	if s.peek() != '[' {
 		if s.raw() != "null" {
 			s.fail(notNames(key))
 		}
 		return nil
 	}
+	if cap(d.spare) < 4 {
+		d.spare = make([]string, 0, 32)
+	}
+	names := d.spare
 	for ok := s.open(']'); ok; ok = s.more(']') {
 		if s.peek() != '"' {
 			s.fail(notNames(key))
@@ -146,7 +152,10 @@ func (s *scanner) names(key string) (names []string) {
 		}
 		names = append(names, s.string())
 	}
-	return names
+	if d.spare = names[len(names):]; len(names) == 0 {
+		return nil
+	}
+	return slices.Clip(names)
 }
 
 func notNames(key string) error { return fmt.Errorf("%s must be a list of strings", key) }

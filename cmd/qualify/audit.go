@@ -60,8 +60,13 @@ at all, is standard input. A request that lacks a record is inconclusive, and so
 
 func auditJSON(w io.Writer, requests []oracle.Request) error {
 	out := jsontext.NewEncoder(w)
-	for i := range requests {
-		if err := json.MarshalEncode(out, &requests[i], json.Deterministic(true)); err != nil {
+	for _, r := range requests {
+		line := struct {
+			RequestID string                                  `json:"request_id"`
+			Status    verdict.Status                          `json:"status"`
+			Findings  map[receipt.FindingName]receipt.Finding `json:"findings"`
+		}{r.RequestID, r.Status, r.Findings()}
+		if err := json.MarshalEncode(out, &line, json.Deterministic(true)); err != nil {
 			return err
 		}
 	}
@@ -73,8 +78,9 @@ func auditText(w io.Writer, requests []oracle.Request) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, plain.Line(fmt.Sprintf(format, args...))) }
 	for _, r := range requests[:min(len(requests), mostRequests)] {
 		line("%s  %.200s", r.Status, cmp.Or(r.RequestID, "(no request id)"))
+		findings := r.Findings()
 		for _, name := range receipt.FindingNames {
-			problems := r.Findings[name].Problems
+			problems := findings[name].Problems
 			for _, p := range problems[:min(len(problems), mostProblems)] {
 				line("  %s %s: %s", name, p.Status, p.Message)
 				line("    next: %s", p.Next)

@@ -104,10 +104,10 @@ func TestLineageCheck(t *testing.T) {
 
 	t.Run("a model server in the sandbox", func(t *testing.T) {
 		t.Parallel()
-		model := "      model: {argv: [" + testenv.Need(t, "python3") + ", server.py, weights], url: 'http://127.0.0.1:8080/v1'}\n"
-		o := runManifest(t, lineageProject(t, helpdesk, model, map[string]string{"server.py": chattyModel, "weights/model.safetensors": "w"}))
+		model := "      model: {argv: [" + testenv.Need(t, "python3") + ", server.py, '${MODELS}/weights'], url: 'http://127.0.0.1:8080/v1'}\n"
+		o := runManifest(t, lineageProject(t, helpdesk, model, map[string]string{"server.py": chattyModel, "weights/model.safetensors": "w"}), "MODELS=.")
 		c := o.exits(3, "too weak to call tools", "never saw the note").check("helpdesk", verdict.LineageInconclusive)
-		if v := c.Lineage.Versions; v["model"] != "chatty b7" || !strings.Contains(v["model_weights"], "weights/model.safetensors sha256:"+digest.Bytes([]byte("w")).SHA256) ||
+		if v := c.Lineage.Versions; v["model"] != "${MODELS}/weights b7" || !strings.Contains(v["model_weights"], "weights/model.safetensors sha256:"+digest.Bytes([]byte("w")).SHA256) ||
 			!strings.Contains(testenv.Read(t, o.dir, "helpdesk_model.log"), "POST /v1/chat/completions") {
 			t.Errorf("%v", v)
 		}
@@ -121,7 +121,7 @@ class Model(http.server.BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(b'{"model": "chatty", "system_fingerprint": "b7", "choices": [{"message": {"content": "Hello."}}]}')
+        self.wfile.write(b'{"model": "./weights", "system_fingerprint": "b7", "choices": [{"message": {"content": "Hello."}}]}')
 http.server.HTTPServer(("127.0.0.1", 8080), Model).serve_forever()
 `
 

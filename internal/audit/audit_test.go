@@ -111,7 +111,7 @@ func TestRequests(t *testing.T) {
 		result := mustAudit(t, strings.Join(r.events, "\n"))
 		found := r.want == "passed" && result.Status == verdict.Passed
 		for _, request := range result.Unpassed {
-			for name, f := range request.Findings {
+			for name, f := range request.Findings() {
 				found = found || r.want == fmt.Sprint(result.Status, " ", name) && f.Status == result.Status
 			}
 		}

@@ -55,7 +55,7 @@ func (a *audit) readFile(file int, name string, source io.Reader) error {
 		source = f
 	}
 	packed := &meter{Reader: source}
-	in := bufio.NewReader(packed)
+	in := bufio.NewReaderSize(packed, 64<<10)
 	source = in
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 		unzipped, err := gzip.NewReader(in)

@@ -192,7 +192,10 @@ func (c *chain) judgeScope(h *hop, ceiling lineage.Scope, mayLack bool) {
 			break
 		}
 	}
-	if action, resource, wider := h.Scope.Excess(ceiling); wider && ceiling != nil {
+	if ceiling == nil || shared(h.Scope, ceiling) {
+		return
+	}
+	if action, resource, wider := h.Scope.Excess(ceiling); wider {
 		how := "adds"
 		if ceiling.Names(action, resource) {
 			how = "loosens the limits of"
@@ -201,6 +204,9 @@ func (c *chain) judgeScope(h *hop, ceiling lineage.Scope, mayLack bool) {
 			"%s is wider than %s: it %s %s on %s", c.name(h), above, how, show(action), show(resource))
 	}
 }
+
+// shared reports whether two scopes are one in memory, as a lineage.Decoder makes those of hops that pass theirs on.
+func shared(a, b lineage.Scope) bool { return len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] }
 
 // An act is an allow or an execution, as far as it is known.
 type act struct {
@@ -232,7 +238,7 @@ func (c *chain) objection(h *hop, a *act) string {
 		return fmt.Sprintf("for %s, under %s", show(a.agent), c.name(h))
 	}
 	for up := h; up != nil; up = up.parent {
-		if up.Scope != nil && !a.within(up.Scope) {
+		if up.Scope != nil && (up == h || !shared(up.Scope, h.Scope)) && !a.within(up.Scope) {
 			return a.outside(up.Scope) + " the scope of " + c.name(up)
 		}
 	}

@@ -14,11 +14,23 @@ import (
 	"github.com/qualify/qualify/lineage"
 )
 
-// A Request is the verdict on the recorded events of one request id. It lists the findings that didn't pass.
+// A Request is the verdict on the recorded events of one request id.
 type Request struct {
-	RequestID string                                  `json:"request_id"`
-	Status    verdict.Status                          `json:"status"`
-	Findings  map[receipt.FindingName]receipt.Finding `json:"findings"`
+	RequestID string
+	Status    verdict.Status
+	issues    []issue // a fraction of the size of findings, and an audit may hold millions
+}
+
+// Findings returns those that didn't pass.
+func (r Request) Findings() map[receipt.FindingName]receipt.Finding {
+	findings := map[receipt.FindingName]receipt.Finding{}
+	for _, i := range r.issues {
+		f := findings[i.finding]
+		f.Status = cmp.Or(f.Status, i.status)
+		f.Problems = append(f.Problems, receipt.Problem{Status: i.status, Hop: i.hop, Message: i.message, Next: i.next})
+		findings[i.finding] = f
+	}
+	return findings
 }
 
 // An Auditor judges recorded requests one after another, reusing its memory. The zero value is ready.
@@ -207,12 +219,9 @@ func (a *Auditor) verdict(id string) Request {
 		return cmp.Or(cmp.Compare(x.status, y.status), strings.Compare(x.message, y.message), strings.Compare(x.hop, y.hop)) // "failed" sorts first
 	})
 	request.RequestID, request.Status = strings.Clone(id), a.issues[0].status
-	request.Findings = map[receipt.FindingName]receipt.Finding{}
-	for _, i := range slices.CompactFunc(a.issues, func(x, y issue) bool { return x.message == y.message }) {
-		f := request.Findings[i.finding]
-		f.Status = cmp.Or(f.Status, i.status)
-		f.Problems = append(f.Problems, receipt.Problem{Status: i.status, Hop: strings.Clone(i.hop), Message: i.message, Next: i.next})
-		request.Findings[i.finding] = f
+	request.issues = slices.Clone(slices.CompactFunc(a.issues, func(x, y issue) bool { return x.message == y.message }))
+	for n, i := range request.issues {
+		request.issues[n].hop, request.issues[n].event = strings.Clone(i.hop), "" // nothing of the events is kept
 	}
 	return request
 }

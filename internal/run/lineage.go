@@ -49,9 +49,7 @@ func (e *execution) startLineage(ctx context.Context) (finish func() error, stop
 			e.record.Artifacts, logErr = append(e.record.Artifacts, log.File), err
 		}
 		for _, record := range records {
-			if record.Kind == oracle.KindChain && model.weights != "" {
-				record.Versions["model_weights"] = model.weights
-			}
+			model.describe(record)
 		}
 		if e.record.ExitCode == nil {
 			return logErr

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/fixture"
+	"github.com/qualify/qualify/internal/oracle"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -19,6 +20,23 @@ import (
 type realModel struct {
 	log     *logFile
 	weights string
+	asTyped []string // each expanded argument, and then what the manifest has for it
+}
+
+// describe adds the weights to a run of the real model. Servers name a model by the argument that they got,
+// and no value from the caller's environment belongs in a receipt.
+func (m realModel) describe(record *oracle.Record) {
+	if m.log == nil || record.Kind != oracle.KindChain {
+		return
+	}
+	asTyped := strings.NewReplacer(m.asTyped...).Replace
+	record.Versions["model"] = asTyped(record.Versions["model"])
+	for i, call := range record.ModelCalls {
+		record.ModelCalls[i].Error = asTyped(call.Error)
+	}
+	if m.weights != "" {
+		record.Versions["model_weights"] = m.weights
+	}
 }
 
 // startModel returns when the server answers, has ended, or has used up the check's timeout.
@@ -35,6 +53,11 @@ func (e *execution) startModel(ctx context.Context, tester *fixture.Fixture) (re
 		return realModel{}, stopf(verdict.UnmetRequirement, "the model server's log can't be made: %v", err)
 	}
 	model, shared := realModel{log: log}, &lockedWriter{w: log}
+	for i := range argv {
+		if argv[i] != typed[i] && strings.Contains(argv[i], "/") { // a path; a short value such as a port would match by chance
+			model.asTyped = append(model.asTyped, argv[i], typed[i])
+		}
+	}
 	process, err := e.streams.Start(e.box, e.command(path, argv), nil, shared, shared)
 	if err != nil {
 		return model, stopf(verdict.MissingExecutable, "the model server %s can't be run: %v", typed[0], innermost(err))
