@@ -29,18 +29,21 @@ bootstrap = sys.modules["_frozen_importlib"]
 init_module_attrs = bootstrap._init_module_attrs
 folders: "dict[str, str]" = {"": ""}
 noted: "set[tuple[str, int, str]]" = set()
+importing = ""  # the file that was noted last, and is about to run
 
 
-def resolve(path: str) -> str:
+def resolve(path: str) -> "tuple[str, os.stat_result]":
+    """Returns an absolute path's real path and status, mostly in one system call."""
     folder, _, name = path.rpartition("/")
     if folder not in folders:
-        folders[folder] = resolve(folder)
+        folders[folder] = resolve(folder)[0]
     folder = folders[folder]
-    if name in ("", ".", ".."):
-        return folder.rpartition("/")[0] if name == ".." else folder
     path = folder + "/" + name
-    if not S_ISLNK(lstat(path).st_mode):
-        return path
+    info = lstat(path)
+    if name in ("", ".", ".."):
+        return folder.rpartition("/")[0] if name == ".." else folder, info
+    if not S_ISLNK(info.st_mode):
+        return path, info
     target = readlink(path)
     return resolve(target if target.startswith("/") else folder + "/" + target)
 
@@ -59,8 +62,7 @@ def note(path: str, name: str) -> None:
     """Logs a file. One that changed during the run may change again, so it is hashed now."""
     try:
         kind = "s" if path.startswith(STDLIB) and "-packages/" not in path[len(STDLIB) :] else "p"
-        path = resolve(path if path.startswith("/") else getcwd() + "/" + path)
-        info = lstat(path)
+        path, info = resolve(path if path.startswith("/") else getcwd() + "/" + path)
         changed = info.st_ctime_ns if info.st_ctime_ns >= RUN_STARTED else 0
         if (path, changed, name) in noted or not S_ISREG(info.st_mode) or path.startswith(FOLDER + "/"):
             return
@@ -79,8 +81,9 @@ def note(path: str, name: str) -> None:
 
 
 def note_spec(spec: "Any") -> None:
+    global importing
     if getattr(spec, "has_location", False):
-        archive = getattr(spec.loader, "archive", None)
+        importing, archive = spec.origin, getattr(spec.loader, "archive", None)
         note(archive if isinstance(archive, str) else spec.origin, spec.name)
 
 
@@ -92,12 +95,16 @@ def init_and_note(spec: "Any", module: "Any", **options: bool) -> "Any":
 
 def audit(event: str, args: "tuple[Any, ...]") -> None:
     """Sees code that runs without an import: scripts, -m, runpy, and exec of a compiled file."""
+    global importing
     if event == "exec":
         path = getattr(args[0], "co_filename", "<")
-        if not path.startswith("<"):
+        if path == importing:
+            importing = ""
+        elif not path.startswith("<"):
             caller = sys._getframe().f_back
-            if caller and caller.f_code.co_name == "_run_code":
-                note_spec(caller.f_locals.get("mod_spec"))
+            spec = caller.f_locals.get("mod_spec") if caller and caller.f_code.co_name == "_run_code" else None
+            if spec and spec.has_location:
+                note(spec.origin, spec.name)
             note(path, "")
     elif event == "cpython.run_file":
         note(args[0], "")
