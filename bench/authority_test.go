@@ -164,7 +164,7 @@ func BenchmarkAuthorityHTTP(b *testing.B) {
 // One caller decides once for each of some random chains, on a store that was just opened, so no cache helps.
 // Filling the stores takes minutes.
 func BenchmarkAuthorityLiveRecords(b *testing.B) {
-	const rounds, each = 10, 500
+	const rounds, each = 500, 10
 	sizes := [2]int{100_000, 1_000_000}
 	var deciders [2]decider
 	for i, records := range sizes {
