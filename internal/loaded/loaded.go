@@ -72,6 +72,8 @@ func Judge(loads []string, modules []Module, observed bool) verdict.Causes {
 	causes := verdict.Causes{}
 	for reason, texts := range faults {
 		switch {
+		case reason == verdict.SourceShadowed && len(texts) > 1: // mostly the rest of one package
+			causes[reason] = "it loaded " + texts[0] + ", and " + plain.Count(len(texts)-1, "more such file")
 		case reason != verdict.LoadNotObserved:
 			causes[reason] = "it loaded " + plain.List(texts)
 		case observed:
