@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -30,20 +31,32 @@ func BenchmarkFrameworkOverhead(b *testing.B) {
 			m, err := manifest.Load(path)
 			testenv.Must(b, err)
 			for b.Loop() {
-				var waits []time.Duration
-				seconds := medians(7,
-					func() { succeed(b, repo, append(runArgs(b, qualify, path), "--only", "fixed")...) },
-					func() { waits = append(waits, bareAdapter(b, m, &m.Checks[1])) })
-				slices.Sort(waits)
-				waited := waits[len(waits)/2].Seconds()
-				own := seconds[1] - waited
+				var waits, wholeCPU, ownCPU []float64
+				seconds := medians(5, func() {
+					wholeCPU = append(wholeCPU, childSeconds(b, func() { succeed(b, repo, append(runArgs(b, qualify, path), "--only", "fixed")...) }))
+				}, func() {
+					ownCPU = append(ownCPU, childSeconds(b, func() { waits = append(waits, bareAdapter(b, m, &m.Checks[1]).Seconds()) }))
+				})
+				own := seconds[1] - middle(waits)
 				b.ReportMetric(own, "own-s")
-				b.ReportMetric(waited, "answers-s")
 				b.ReportMetric(seconds[0]-own, "added-s")
 				b.ReportMetric(seconds[0]/own, "x-own")
+				b.ReportMetric(middle(ownCPU), "own-cpu-s")
+				b.ReportMetric(middle(wholeCPU)-middle(ownCPU), "added-cpu-s")
 			}
 		})
 	}
+}
+
+func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// childSeconds is the processor time of the commands that run waits for.
+func childSeconds(b *testing.B, run func()) float64 {
+	var before, after syscall.Rusage
+	testenv.Must(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &before))
+	run()
+	testenv.Must(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &after))
+	return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()).Seconds()
 }
 
 // bareAdapter runs a check's adapter against a tester in this process, and returns how long the tester took to answer.
