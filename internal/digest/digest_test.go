@@ -41,7 +41,7 @@ func TestNothingLeadsOutOfTheFolder(t *testing.T) {
 	testenv.Write(t, outer, map[string]string{"secret": "secret", "in/sub/file": "file"})
 	dir := outer + "/in"
 	testenv.Must(t, errors.Join(os.Symlink("..", dir+"/up"), os.Symlink("../secret", dir+"/link"), syscall.Mkfifo(dir+"/fifo", 0o600)))
-	for _, name := range []string{"../secret", "sub/../../secret", outer + "/secret", "up/secret", "link", "fifo", "sub", "sub//file", "./sub/file", ""} {
+	for _, name := range []string{"../secret", "sub/../../secret", outer + "/secret", "up/secret", "link", "fifo", "sub", "sub//file", "./sub/file", "sub/file\x00", ""} {
 		if _, err := Files(dir, []string{name})[0].Regular(); err == nil {
 			t.Errorf("hashed %q", name)
 		}

@@ -49,7 +49,9 @@ func (s *folderStack) enter(name string) (int, string, error) {
 	return s.top(), base, nil
 }
 
-func plainSegment(s string) bool { return s != "" && s != "." && s != ".." }
+func plainSegment(s string) bool {
+	return s != "" && s != "." && s != ".." && strings.IndexByte(s, 0) < 0
+}
 
 func (s *folderStack) top() int {
 	if len(s.fds) == 0 {
@@ -73,18 +75,18 @@ func (s *folderStack) close() {
 
 // openRegular never blocks, whatever has taken the file's place.
 func openRegular(dir int, name string) (fd int, st unix.Stat_t, err error) {
-	fd, err = unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err = openAt(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC)
 	if errors.Is(err, unix.ELOOP) {
 		err = errLink
 	}
 	if err != nil {
 		return -1, st, err
 	}
-	if err = unix.Fstat(fd, &st); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
+	if err = fstat(fd, &st); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
 		err = ErrNotRegular
 	}
 	if err != nil {
-		_ = unix.Close(fd)
+		closeFile(fd)
 		return -1, st, err
 	}
 	return fd, st, nil

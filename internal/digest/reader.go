@@ -31,7 +31,7 @@ type reader struct {
 	folderStack
 	buf       *[chunk]byte
 	sha, blob hash.Hash
-	scratch   [64]byte
+	scratch   [3 * sha256.Size]byte
 }
 
 func newReader(root int, blob crypto.Hash) *reader {
@@ -57,7 +57,7 @@ func (r *reader) hash(name string) Entry {
 	switch {
 	case err == nil:
 		err = r.readFile(fd, st.Size)
-		_ = unix.Close(fd)
+		closeFile(fd)
 	case errors.Is(err, errLink):
 		mode = fs.ModeSymlink
 		st, err = r.readLink(dir, base)
@@ -73,7 +73,9 @@ func (r *reader) hash(name string) Entry {
 	return e
 }
 
-func (r *reader) hex(h hash.Hash) string { return hex.EncodeToString(h.Sum(r.scratch[:0])) }
+func (r *reader) hex(h hash.Hash) string {
+	return string(hex.AppendEncode(r.scratch[sha256.Size:sha256.Size], h.Sum(r.scratch[:0])))
+}
 
 func (r *reader) start(size int64) {
 	r.sha.Reset()
@@ -134,7 +136,7 @@ func (r *reader) readFile(fd int, size int64) error {
 func readChunks(fd int, size int64, buffer func() []byte, use func([]byte)) error {
 	for total := int64(0); ; {
 		buf := buffer()
-		n, err := unix.Read(fd, buf)
+		n, err := read(fd, buf)
 		if err != nil {
 			return err
 		}

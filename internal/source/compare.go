@@ -135,8 +135,8 @@ func (p *Pin) settleCheckout(ctx context.Context, r *repo, suspects []suspect, a
 	}
 	g.Stop()
 	slices.Sort(irreversible)
-	below, _ := relative(r.top, r.dir)
-	for i, e := range digest.Files(filepath.Join(g.Root(), g.Private(), "checkout", below), names) {
+	subfolder, _ := relative(r.top, r.dir)
+	for i, e := range digest.Files(filepath.Join(g.Root(), g.Private(), "checkout", subfolder), names) {
 		if _, found := slices.BinarySearch(irreversible, names[i]); !found && e.Err == nil && e.Sum == suspects[i].onDisk {
 			accept(suspects[i])
 		}

@@ -141,18 +141,6 @@ func (p *Pin) scope() []blob {
 	return scope
 }
 
-func (p *Pin) treeBelow(name string) []blob {
-	if name == "." {
-		return p.tree
-	}
-	if i, ok := p.searchTree(name); ok {
-		return p.tree[i : i+1]
-	}
-	from, _ := p.searchTree(name + "/")
-	to, _ := p.searchTree(name + "0")
-	return p.tree[from:to]
-}
-
 // keep records a file that holds its revision's content.
 func (p *Pin) keep(b blob, e digest.Entry) {
 	sum := sumOf(e)

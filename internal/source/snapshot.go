@@ -61,27 +61,32 @@ func sumOf(e digest.Entry) FileSum {
 
 // Find looks a file up by name.
 func (fs Files) Find(name string) (File, bool) {
-	if i, ok := fs.search(name); ok {
+	if i, ok := search(fs, name, File.name); ok {
 		return fs[i], true
 	}
 	return File{}, false
 }
 
-func (fs Files) search(name string) (int, bool) {
-	return slices.BinarySearchFunc(fs, name, func(f File, name string) int { return strings.Compare(f.Name, name) })
+func (fs Files) below(name string) Files { return below(fs, name, File.name) }
+
+func (f File) name() string { return f.Name }
+
+// search finds a name in a list that is sorted by name.
+func search[T any](sorted []T, name string, nameOf func(T) string) (int, bool) {
+	return slices.BinarySearchFunc(sorted, name, func(item T, name string) int { return strings.Compare(nameOf(item), name) })
 }
 
 // below returns the file with this name, or the files in this folder.
-func (fs Files) below(name string) Files {
+func below[T any](sorted []T, name string, nameOf func(T) string) []T {
 	if name == "." {
-		return fs
+		return sorted
 	}
-	if i, ok := fs.search(name); ok {
-		return fs[i : i+1]
+	if i, ok := search(sorted, name, nameOf); ok {
+		return sorted[i : i+1]
 	}
-	from, _ := fs.search(name + "/")
-	to, _ := fs.search(name + "0") // the byte after the slash
-	return fs[from:to]
+	from, _ := search(sorted, name+"/", nameOf)
+	to, _ := search(sorted, name+"0", nameOf) // the byte after the slash
+	return sorted[from:to]
 }
 
 func (fs Files) names() []string {

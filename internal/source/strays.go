@@ -22,34 +22,31 @@ type strays struct {
 type walk struct {
 	strays
 	*Snapshot
-	pinned map[string]bool // true for a file, false for a folder that holds one
+	pinned []string // sorted
 	skip   []string
 }
 
-// findStrays walks the scope, given the names of its pinned files. It leaves out the folders in skip.
+// findStrays walks the scope, given the sorted names of its pinned files. It leaves out the folders in skip.
 func (s *Snapshot) findStrays(names, skip []string) strays {
-	w := &walk{Snapshot: s, pinned: make(map[string]bool, len(names)+len(names)/8), skip: skip}
-	w.pinned["."] = false
-	last := "."
-	for _, name := range names {
-		w.pinned[name] = true
-		if dir := name[:max(0, strings.LastIndexByte(name, '/'))]; dir != last && dir != "" {
-			for last = dir; dir != "."; dir = path.Dir(dir) {
-				w.pinned[dir] = false
-			}
-		}
-	}
+	w := &walk{Snapshot: s, pinned: names, skip: skip}
 	for i, name := range s.Paths {
 		if slices.Index(s.Paths, name) < i || name != "." && under(path.Dir(name), s.Paths) {
 			continue
 		}
-		if isFile, known := w.pinned[name]; isFile {
+		if w.isPinned(name) {
 			w.bytecodeOf(name)
-		} else if known {
-			w.folder(name)
+		} else if inside := below(names, name, itself); len(inside) > 0 || name == "." {
+			w.folder(name, inside)
 		}
 	}
 	return w.strays
+}
+
+func itself(name string) string { return name }
+
+func (w *walk) isPinned(name string) bool {
+	_, found := slices.BinarySearch(w.pinned, name)
+	return found
 }
 
 func (w *walk) list(dir string) []fs.DirEntry {
@@ -72,18 +69,21 @@ func child(dir, name string) string {
 	return dir + "/" + name
 }
 
-// folder walks a folder that holds pinned files.
-func (w *walk) folder(dir string) {
+// folder walks a folder that holds these pinned files.
+func (w *walk) folder(dir string, pinned []string) {
+	_, isSubmodule := w.Submodules[digest.Name(dir)]
+	skip := len(child(dir, ""))
 	for _, entry := range w.list(dir) {
-		name := child(dir, entry.Name())
-		isFile, known := w.pinned[name]
-		_, inSubmodule := w.Submodules[digest.Name(dir)]
-		switch {
-		case known && !isFile && entry.IsDir() && !under(name, w.Exclude):
-			w.folder(name)
-		case known, entry.Name() == ".git" && (dir == "." || inSubmodule):
-		default:
+		base := entry.Name()
+		if _, found := slices.BinarySearchFunc(pinned, base, func(name, base string) int { return strings.Compare(name[skip:], base) }); found {
+			continue
+		}
+		switch name := child(dir, base); {
+		case base == ".git" && (dir == "." || isSubmodule):
+		case len(below(pinned, name, itself)) == 0:
 			w.stray(name, entry)
+		case entry.IsDir() && !under(name, w.Exclude):
+			w.folder(name, below(pinned, name, itself))
 		}
 	}
 }
@@ -131,7 +131,7 @@ func (w *walk) byproduct(name string, entry fs.DirEntry) (ok bool, whyNot string
 	case !entry.Type().IsRegular():
 		return false, "not a regular file"
 	case path.Base(dir) == "__pycache__" && strings.HasSuffix(base, ".pyc"):
-		if !w.pinned[bytecodeSource(name)] {
+		if !w.isPinned(bytecodeSource(name)) {
 			return false, "bytecode whose source isn't pinned"
 		}
 		w.bytecode = append(w.bytecode, name)
@@ -167,7 +167,7 @@ func bytecodeSource(name string) string {
 func (w *walk) bytecodeOf(name string) {
 	cache := child(path.Dir(name), "__pycache__")
 	for _, entry := range w.list(cache) {
-		if pyc := child(cache, entry.Name()); strings.HasSuffix(pyc, ".pyc") && bytecodeSource(pyc) == name && !w.pinned[pyc] {
+		if pyc := child(cache, entry.Name()); strings.HasSuffix(pyc, ".pyc") && bytecodeSource(pyc) == name && !w.isPinned(pyc) {
 			w.stray(pyc, entry)
 		}
 	}

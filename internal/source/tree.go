@@ -71,16 +71,16 @@ func (p *Pin) listSubmodule(link blob) error {
 
 // find looks up a file of the revision, in scope or not.
 func (p *Pin) find(name string) (blob, bool) {
-	i, ok := p.searchTree(name)
+	i, ok := search(p.tree, name, nameOf)
 	if !ok {
 		return blob{}, false
 	}
 	return p.tree[i], true
 }
 
-func (p *Pin) searchTree(name string) (int, bool) {
-	return slices.BinarySearchFunc(p.tree, name, func(b blob, name string) int { return strings.Compare(b.name, name) })
-}
+func (p *Pin) treeBelow(name string) []blob { return below(p.tree, name, nameOf) }
+
+func nameOf(b blob) string { return b.name }
 
 func namesOf(blobs []blob) []string {
 	names := make([]string, len(blobs))
