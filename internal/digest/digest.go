@@ -9,9 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"sync"
-	"sync/atomic"
 )
 
 // Sum identifies a file's bytes.
@@ -90,36 +87,7 @@ func Blobs(dir string, names []string, blob crypto.Hash) []Entry {
 		return entries
 	}
 	defer root.Close()
-	return In(root, names, blob)
-}
-
-// In is Blobs for a folder that is already open.
-func In(root *os.File, names []string, blob crypto.Hash) []Entry {
-	entries := make([]Entry, len(names))
-	workers := min(runtime.GOMAXPROCS(0), len(names))
-	// Neighbours share a folder, so they go to one worker; short runs keep large files from piling up on it.
-	batch := max(1, min(64, len(names)/(16*max(workers, 1))))
-	var next atomic.Int64
-	work := func() {
-		r := newReader(int(root.Fd()), blob)
-		defer r.close()
-		for {
-			start := int(next.Add(int64(batch))) - batch
-			if start >= len(names) {
-				return
-			}
-			for i := start; i < min(start+batch, len(names)); i++ {
-				entries[i] = r.hash(names[i])
-			}
-		}
-	}
-	var wg sync.WaitGroup
-	for range workers - 1 {
-		wg.Go(work)
-	}
-	work()
-	wg.Wait()
-	return entries
+	return hashAll(root, names, blob)
 }
 
 // Open opens the regular file that name has below dir, by the rules of Files.
@@ -135,7 +103,7 @@ func Open(dir, name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	fd, _, err := openRegular(parent, base)
+	fd, _, err := patientCalls.openRegular(parent, base)
 	if err != nil {
 		return nil, err
 	}

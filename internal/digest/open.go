@@ -74,19 +74,19 @@ func (s *folderStack) close() {
 }
 
 // openRegular never blocks, whatever has taken the file's place.
-func openRegular(dir int, name string) (fd int, st unix.Stat_t, err error) {
-	fd, err = openAt(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC)
+func (c *calls) openRegular(dir int, name string) (fd int, st unix.Stat_t, err error) {
+	fd, err = c.open(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC)
 	if errors.Is(err, unix.ELOOP) {
 		err = errLink
 	}
 	if err != nil {
 		return -1, st, err
 	}
-	if err = fstat(fd, &st); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
+	if st, err = c.stat(fd); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
 		err = ErrNotRegular
 	}
 	if err != nil {
-		closeFile(fd)
+		_ = c.close(fd)
 		return -1, st, err
 	}
 	return fd, st, nil

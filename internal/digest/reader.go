@@ -29,13 +29,14 @@ var (
 // A reader is one worker's state.
 type reader struct {
 	folderStack
+	calls     *calls
 	buf       *[chunk]byte
 	sha, blob hash.Hash
 	scratch   [3 * sha256.Size]byte
 }
 
 func newReader(root int, blob crypto.Hash) *reader {
-	r := &reader{folderStack: folderStack{root: root}, buf: buffers.Get().(*[chunk]byte), sha: sha256.New()}
+	r := &reader{folderStack: folderStack{root: root}, calls: quickCalls, buf: buffers.Get().(*[chunk]byte), sha: sha256.New()}
 	if blob != 0 {
 		r.blob = blob.New()
 	}
@@ -52,12 +53,12 @@ func (r *reader) hash(name string) Entry {
 	if err != nil {
 		return Entry{Err: err}
 	}
-	fd, st, err := openRegular(dir, base)
+	fd, st, err := r.calls.openRegular(dir, base)
 	mode := fs.FileMode(st.Mode) & fs.ModePerm
 	switch {
 	case err == nil:
 		err = r.readFile(fd, st.Size)
-		closeFile(fd)
+		_ = r.calls.close(fd)
 	case errors.Is(err, errLink):
 		mode = fs.ModeSymlink
 		st, err = r.readLink(dir, base)
@@ -109,7 +110,7 @@ func (r *reader) readLink(dir int, name string) (st unix.Stat_t, err error) {
 func (r *reader) readFile(fd int, size int64) error {
 	r.start(size)
 	if r.blob == nil || size < splitSize {
-		return readChunks(fd, size, func() []byte { return r.buf[:] }, r.write)
+		return r.readChunks(fd, size, func() []byte { return r.buf[:] }, r.write)
 	}
 	const depth = 8
 	free, full := make(chan []byte, depth), make(chan []byte, depth)
@@ -125,7 +126,7 @@ func (r *reader) readFile(fd int, size int64) error {
 	})
 	defer wg.Wait()
 	defer close(full)
-	return readChunks(fd, size, func() []byte { return <-free }, func(data []byte) {
+	return r.readChunks(fd, size, func() []byte { return <-free }, func(data []byte) {
 		full <- data
 		r.sha.Write(data)
 	})
@@ -133,10 +134,10 @@ func (r *reader) readFile(fd int, size int64) error {
 
 // readChunks reads to the end of a file. A short read that reaches the known size is that end,
 // which saves small files a second call.
-func readChunks(fd int, size int64, buffer func() []byte, use func([]byte)) error {
+func (r *reader) readChunks(fd int, size int64, buffer func() []byte, use func([]byte)) error {
 	for total := int64(0); ; {
 		buf := buffer()
-		n, err := read(fd, buf)
+		n, err := r.calls.read(fd, buf)
 		if err != nil {
 			return err
 		}
