@@ -49,17 +49,16 @@ func (w *walk) isPinned(name string) bool {
 	return found
 }
 
-func (w *walk) list(dir string) []fs.DirEntry {
-	f, err := os.OpenFile(filepath.Join(string(w.Root), dir), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	var entries []fs.DirEntry
+func (w *walk) list(dir string) (names []string) {
+	f, err := os.OpenFile(filepath.Join(string(w.Root), dir), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err == nil {
-		entries, err = f.ReadDir(-1)
+		names, err = f.Readdirnames(-1)
 		f.Close()
 	}
-	if os.IsPermission(err) { // a pinned folder that is gone is reported through its files
+	if os.IsPermission(err) { // a pinned folder that is gone, or is a link, is reported through its files
 		w.faults.add(untracked, dir+"/", "can't be listed: "+cause(err))
 	}
-	return entries
+	return names
 }
 
 func child(dir, name string) string {
@@ -73,40 +72,44 @@ func child(dir, name string) string {
 func (w *walk) folder(dir string, pinned []string) {
 	_, isSubmodule := w.Submodules[digest.Name(dir)]
 	skip := len(child(dir, ""))
-	for _, entry := range w.list(dir) {
-		base := entry.Name()
+	for _, base := range w.list(dir) {
 		if _, found := slices.BinarySearchFunc(pinned, base, func(name, base string) int { return strings.Compare(name[skip:], base) }); found {
 			continue
 		}
 		switch name := child(dir, base); {
 		case base == ".git" && (dir == "." || isSubmodule):
 		case len(below(pinned, name, itself)) == 0:
-			w.stray(name, entry)
-		case entry.IsDir() && !under(name, w.Exclude):
+			w.stray(name)
+		case !under(name, w.Exclude):
 			w.folder(name, below(pinned, name, itself))
 		}
 	}
 }
 
 // stray judges one untracked entry. A folder of foreign files, such as node_modules, is one fault.
-func (w *walk) stray(name string, entry fs.DirEntry) {
+func (w *walk) stray(name string) {
 	if w.leftOut(name) || under(name, w.skip) {
 		return
 	}
-	if !entry.IsDir() {
-		if ok, why := w.byproduct(name, entry); !ok {
+	info, err := os.Lstat(filepath.Join(string(w.Root), name))
+	if err != nil {
+		w.faults.add(untracked, name, cause(err))
+		return
+	}
+	if !info.IsDir() {
+		if ok, why := w.byproduct(name, info.Mode()); !ok {
 			w.faults.add(untracked, name, why)
 		}
 		return
 	}
 	before := len(w.faults)
 	whole := !inCache(name) && path.Base(name) != "__pycache__" && !strings.HasSuffix(name, ".egg-info")
-	for _, entry := range w.list(name) {
-		if entry.Name() == ".git" {
+	for _, base := range w.list(name) {
+		if base == ".git" {
 			w.faults = append(w.faults[:before], fault{untracked, name + "/", "a nested repository"})
 			return
 		}
-		w.stray(child(name, entry.Name()), entry)
+		w.stray(child(name, base))
 		if whole && len(w.faults) > before {
 			w.faults = append(w.faults[:before], fault{kind: untracked, name: name + "/"})
 			return
@@ -125,10 +128,10 @@ func inCache(name string) bool {
 }
 
 // byproduct reports whether an untracked file is one that tools leave behind and nothing runs.
-func (w *walk) byproduct(name string, entry fs.DirEntry) (ok bool, whyNot string) {
+func (w *walk) byproduct(name string, mode fs.FileMode) (ok bool, whyNot string) {
 	dir, base := path.Dir(name), path.Base(name)
 	switch {
-	case !entry.Type().IsRegular():
+	case !mode.IsRegular():
 		return false, "not a regular file"
 	case path.Base(dir) == "__pycache__" && strings.HasSuffix(base, ".pyc"):
 		if !w.isPinned(bytecodeSource(name)) {
@@ -136,8 +139,7 @@ func (w *walk) byproduct(name string, entry fs.DirEntry) (ok bool, whyNot string
 		}
 		w.bytecode = append(w.bytecode, name)
 	case inCache(dir):
-		info, err := entry.Info()
-		if err != nil || info.Mode()&0o111 != 0 || slices.Contains(codeSuffixes, strings.ToLower(path.Ext(base))) {
+		if mode&0o111 != 0 || slices.Contains(codeSuffixes, strings.ToLower(path.Ext(base))) {
 			return false, "code in a cache folder"
 		}
 	case strings.HasSuffix(dir, ".egg-info") && slices.Contains(eggInfoFiles, base), base == "uv.lock", base == ".DS_Store":
@@ -166,9 +168,9 @@ func bytecodeSource(name string) string {
 // bytecodeOf finds the cache of a file that "paths" names by itself.
 func (w *walk) bytecodeOf(name string) {
 	cache := child(path.Dir(name), "__pycache__")
-	for _, entry := range w.list(cache) {
-		if pyc := child(cache, entry.Name()); strings.HasSuffix(pyc, ".pyc") && bytecodeSource(pyc) == name && !w.isPinned(pyc) {
-			w.stray(pyc, entry)
+	for _, base := range w.list(cache) {
+		if pyc := child(cache, base); strings.HasSuffix(pyc, ".pyc") && bytecodeSource(pyc) == name && !w.isPinned(pyc) {
+			w.stray(pyc)
 		}
 	}
 }
