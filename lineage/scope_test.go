@@ -1,7 +1,9 @@
 package lineage
 
 import (
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -188,7 +190,7 @@ func TestHotPathDoesNotAllocate(t *testing.T) {
 	}
 }
 
-func TestLongListsAreComparedQuickly(t *testing.T) {
+func TestVeryLongLists(t *testing.T) {
 	grant := func(last int) Scope {
 		g, values := Grant{Resources: []string{"r"}}, []any{}
 		for i := range 50000 {
@@ -202,4 +204,28 @@ func TestLongListsAreComparedQuickly(t *testing.T) {
 	if !grant(7).Within(parent) || grant(-2).Within(parent) || more.Within(parent) {
 		t.Error("a long list gave another answer than a short one would")
 	}
+}
+
+func FuzzScope(f *testing.F) {
+	f.Add(`[{"actions":["a"],"resources":["p/*"],"limits":{"n":{"min":1,"max":9}}}]`, `[{"actions":["a"],"resources":["p/q/*"],"limits":{"n":{"one_of":[2,3]}}}]`,
+		`[{"actions":["a"],"resources":["p/q/r"],"limits":{"n":{"one_of":[2]}}}]`, "p/q/r", `{"n":2}`)
+	f.Add(`[{"actions":["a"],"resources":["*"],"limits":{"t":{"max_length":3}}}]`, `[{"actions":["a"],"resources":["p/*"],"limits":{"t":{"max_length":2}}}]`,
+		`[]`, "p/../x", `{"t":"é"}`)
+	f.Fuzz(func(t *testing.T, first, second, third, resource, parameters string) {
+		var top, middle, bottom Scope
+		var params Params
+		if errors.Join(json.Unmarshal([]byte(first), &top), json.Unmarshal([]byte(second), &middle),
+			json.Unmarshal([]byte(third), &bottom), json.Unmarshal([]byte(parameters), &params)) != nil {
+			return
+		}
+		if !top.Within(top) || bottom.Within(middle) && middle.Within(top) && !bottom.Within(top) {
+			t.Error("within is not reflexive and transitive")
+		}
+		if middle.Within(top) && middle.Allows("a", resource, params) && !top.Allows("a", resource, params) {
+			t.Error("a child allows what its parent denies")
+		}
+		if top.Names("a", resource) && (path.Clean("/"+resource) != "/"+resource || resource == "") {
+			t.Errorf("%q matched", resource)
+		}
+	})
 }
