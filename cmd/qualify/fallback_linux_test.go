@@ -159,17 +159,23 @@ func TestFallbackLeavesNothingWhenKilled(t *testing.T) {
 	}
 }
 
-func TestAsAnOrdinaryUserWithoutNamespaces(t *testing.T) {
+// Without overlays the cache can't be hidden, so Python is told to ignore it. Where nothing shows that it did,
+// the check doesn't pass.
+func TestFallbackNeverPassesOnStaleBytecode(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 {
-		t.Log("all tests run as an ordinary user")
-		return
+	python := testenv.Need(t, "/usr/bin/python3")
+	check := func(id, flag string) string {
+		return "id: " + id + ", exit_code_only: true, argv: [" + python + ", " + flag + `, -c, 'import sys; sys.path.append("."); import answer']`
 	}
-	dir := visibleDir(t)
-	self, _ := os.Executable()
-	shell(t, dir, "cp "+self+" test; chmod 755 . test")
-	cmd := exec.Command(dir+"/test", "-test.run=^TestFallback")
-	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "HOME=" + dir, "CI=" + os.Getenv("CI")}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	outcomeOf(t, cmd).exits(0, "PASS")
+	dir := project(t, map[string]string{"answer.py": "print('pinned')\n"}, check("plain", "-u"), check("no-variables", "-E"), check("isolated", "-I"))
+	shell(t, dir, `echo "print('cached')" >answer.py; `+python+` -m compileall -q --invalidation-mode unchecked-hash answer.py; git checkout -q answer.py`)
+	output := testenv.Dir(t) + "/out"
+	o := outcomeOf(t, restricted(t, "like-docker", dir, "--output-dir", output)).exits(3, "__pycache__")
+	o.dir = output
+	o.check("isolated", verdict.UnmetRequirement)
+	for _, id := range []string{"plain", "no-variables"} {
+		if got := testenv.Read(t, output, string(o.check(id, "").Stdout.Path)); got != "pinned\n" {
+			t.Errorf("%s ran %q", id, got)
+		}
+	}
 }

@@ -307,7 +307,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	dir := visibleDir(t)
 	self, _ := os.Executable()
 	shell(t, dir, "cp "+self+" test; chmod 755 . test")
-	cmd := exec.Command(dir+"/test", "-test.run=^Test(Demo|VerdictTable|HostIs|CheckHas|Inherited|NoWayTo|TwoChecks|LabBuilds|NothingSurvives|PathsIn|SourceIsRead|FiltersRun)")
+	cmd := exec.Command(dir+"/test", "-test.run=^Test(Demo|VerdictTable|HostIs|CheckHas|Inherited|NoWayTo|TwoChecks|LabBuilds|NothingSurvives|PathsIn|SourceIsRead|FiltersRun|Fallback)")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/bin:/bin", "HOME=" + dir, "CI=" + os.Getenv("CI")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	outcomeOf(t, cmd).exits(0, "PASS")

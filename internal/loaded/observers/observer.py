@@ -157,7 +157,8 @@ def restore_user_site() -> None:
 
 def start() -> None:
     vars(sys)["_qualify"] = True
-    if sys.pycache_prefix:  # caches there aren't hidden from the check, and may be stale
+    # Caches below a prefix aren't hidden from the check, and may be stale. Under -E only the variable is set.
+    if sys.pycache_prefix or os.environ.get("PYTHONPYCACHEPREFIX"):
         sys.pycache_prefix = os.path.dirname(LOG) + "/pycache"
     for module in list(sys.modules.values()):
         note_spec(getattr(module, "__spec__", None))
