@@ -3,6 +3,7 @@ package receipt
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"html"
@@ -142,11 +143,16 @@ func create(root *os.Root, name string, fill func(io.Writer) error) (digest.Sum,
 	if err != nil {
 		return digest.Sum{}, err
 	}
+	// A large receipt is encoded on one core, and hashed and written on another.
+	const chunk = 128 << 10
+	from, to := io.Pipe()
+	go func() {
+		w := bufio.NewWriterSize(to, chunk)
+		to.CloseWithError(cmp.Or(fill(w), w.Flush()))
+	}()
 	hashed := digest.NewWriter(f)
-	w := bufio.NewWriterSize(hashed, 64<<10)
-	if err = fill(w); err == nil {
-		err = w.Flush()
-	}
+	_, err = io.CopyBuffer(hashed, from, make([]byte, chunk))
+	_, _ = io.Copy(io.Discard, from) // after a failed write, fill still has to end
 	if err == nil && name == draftFile {
 		err = f.Sync() // or a crash could leave its final name on half of it
 	}

@@ -93,7 +93,7 @@ func (x *Examination) examineManifest(ctx context.Context, r *runner) {
 	err := r.listSources(all)
 	// One source that can't be listed mustn't hide the faults of the others.
 	r.sources.Pins = slices.DeleteFunc(r.sources.Pins, func(p *source.Pin) bool { return p == nil })
-	err = errors.Join(err, r.sources.Verify(ctx))
+	err = errors.Join(err, r.sources.Verify(ctx, r.sandbox))
 	x.refuse(err)
 	for i := 0; err == nil && i < len(r.sources.Pins); i++ {
 		x.Pinned = append(x.Pinned, r.sources.Pins[i].Snapshot)

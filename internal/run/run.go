@@ -65,11 +65,9 @@ func Run(ctx context.Context, m *manifest.Manifest, opt Options) (*receipt.Recei
 	if err := errors.Join(err, checkNew(opt.Output)); err != nil {
 		return nil, err
 	}
-	if r.sandbox, err = sandbox.New(sandboxFiles()); err != nil {
-		return nil, err
+	if err = r.prepare(ctx, selected); r.sandbox != nil {
+		defer r.sandbox.Close()
 	}
-	defer r.sandbox.Close()
-	err = r.prepare(ctx, selected)
 	if ctx.Err() != nil {
 		return nil, &verdict.Refusal{Problem: "interrupted before any check started"}
 	}
@@ -125,13 +123,19 @@ func newRecord(spec *manifest.Check) receipt.Check {
 		Needs: spec.Needs, ExitCodeOnly: spec.ExitCodeOnly}
 }
 
-// prepare pins all that the run binds, and proves the sandbox. It writes nothing.
-func (r *runner) prepare(ctx context.Context, selected []int) error {
+// prepare starts and proves the sandbox, and pins all that the run binds. It writes nothing.
+func (r *runner) prepare(ctx context.Context, selected []int) (err error) {
 	var probeErr, harnessErr error
 	var wg sync.WaitGroup
+	listed := make(chan error)
+	go func() { listed <- r.listSources(selected) }()
 	wg.Go(func() { r.harness, harnessErr = hashHarness() })
-	wg.Go(func() { probeErr = r.probe(ctx, selected) })
-	err := r.pin(ctx, selected)
+	if r.sandbox, err = sandbox.New(sandboxFiles()); err == nil {
+		wg.Go(func() { probeErr = r.probe(ctx, selected) })
+	}
+	if err = errors.Join(err, <-listed); err == nil {
+		err = r.pin(ctx)
+	}
 	wg.Wait()
 	r.receipt.HarnessSHA256 = r.harness.SHA256
 	if err := errors.Join(err, probeErr, harnessErr); err != nil {
@@ -140,22 +144,18 @@ func (r *runner) prepare(ctx context.Context, selected []int) error {
 	return r.openEarlier(ctx, selected)
 }
 
-func (r *runner) pin(ctx context.Context, selected []int) error {
-	if err := r.listSources(selected); err != nil {
-		return err
-	}
-	if err := errors.Join(r.sources.CheckOutput(r.Output), r.sources.Verify(ctx)); err != nil {
-		return err
-	}
+// pin compares the listed sources with their revisions. The snapshots hold the files that have no fault.
+func (r *runner) pin(ctx context.Context) error {
+	err := errors.Join(r.sources.CheckOutput(r.Output), r.sources.Verify(ctx, r.sandbox))
 	for _, p := range r.sources.Pins {
 		r.receipt.SourceSnapshots = append(r.receipt.SourceSnapshots, p.Snapshot)
 	}
-	return nil
+	return err
 }
 
 // listSources finds the sources and hashes the inputs of the selected checks, and compares nothing yet.
 func (r *runner) listSources(selected []int) (err error) {
-	if r.sources, err = source.List(r.manifest, r.sandbox); err != nil {
+	if r.sources, err = source.List(r.manifest); err != nil {
 		return err
 	}
 	for _, i := range selected {

@@ -36,10 +36,7 @@ func Try(ctx context.Context, m *manifest.Manifest, id string, events func(Event
 		return nil, err
 	}
 	// Faults don't matter here. The files that have none are pinned, so a check that changes one still fails.
-	_ = r.sources.Verify(ctx)
-	for _, p := range r.sources.Pins {
-		r.receipt.SourceSnapshots = append(r.receipt.SourceSnapshots, p.Snapshot)
-	}
+	_ = r.pin(ctx)
 	if err = r.probe(ctx, selected); ctx.Err() != nil {
 		return nil, &verdict.Refusal{Problem: "interrupted before any check started"}
 	} else if err != nil {

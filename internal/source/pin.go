@@ -38,7 +38,7 @@ type Pin struct {
 func (p *Pin) root() string { return string(p.Root) }
 
 // newPin lists the revision, and reads no file yet.
-func newPin(src manifest.Source, sb *sandbox.Sandbox, bound []string) (*Pin, error) {
+func newPin(src manifest.Source, bound []string) (*Pin, error) {
 	root, err := filepath.EvalSymlinks(src.Root)
 	if err != nil {
 		return nil, &verdict.Refusal{Problem: "source " + src.Root + " can't be opened: " + cause(err), Hint: `correct "root" in the manifest`}
@@ -51,7 +51,7 @@ func newPin(src manifest.Source, sb *sandbox.Sandbox, bound []string) (*Pin, err
 		return nil, &verdict.Refusal{Problem: fmt.Sprintf("source %s is at revision %s, but the manifest pins %s", root, r.head, src.Revision),
 			Hint: `check that revision out, or change "revision" in the manifest`}
 	}
-	p := &Pin{sandbox: sb, Snapshot: Snapshot{Root: digest.Name(root), Revision: r.head, Paths: cleaned(src.Paths), Exclude: cleaned(src.Exclude)}}
+	p := &Pin{Snapshot: Snapshot{Root: digest.Name(root), Revision: r.head, Paths: cleaned(src.Paths), Exclude: cleaned(src.Exclude)}}
 	for _, path := range bound {
 		if name, ok := relative(root, path); ok && !slices.Contains(p.BoundElsewhere, digest.Name(name)) {
 			p.BoundElsewhere = append(p.BoundElsewhere, digest.Name(name))

@@ -28,7 +28,7 @@ type Set struct {
 }
 
 // List opens the manifest's sources and lists their revisions. It compares nothing: Verify does.
-func List(m *manifest.Manifest, sb *sandbox.Sandbox) (*Set, error) {
+func List(m *manifest.Manifest) (*Set, error) {
 	s := &Set{Inputs: map[string]*Input{}, manifestPath: RealPath(m.Path), manifestDir: filepath.Dir(m.Path)}
 	bound := map[string]bool{m.Path: true}
 	for i := range m.Checks {
@@ -43,7 +43,7 @@ func List(m *manifest.Manifest, sb *sandbox.Sandbox) (*Set, error) {
 	}
 	var errs []error
 	for _, src := range m.Sources {
-		p, err := newPin(src, sb, places)
+		p, err := newPin(src, places)
 		s.Pins, errs = append(s.Pins, p), append(errs, err)
 	}
 	return s, errors.Join(errs...)
@@ -58,8 +58,8 @@ func RealPath(path string) string {
 	return real
 }
 
-// Verify refuses unless every source is exactly its revision, and lists every fault.
-func (s *Set) Verify(ctx context.Context) error {
+// Verify refuses unless every source is exactly its revision, and lists every fault. Git's filters run in sb.
+func (s *Set) Verify(ctx context.Context, sb *sandbox.Sandbox) error {
 	var errs []error
 	for _, p := range s.Pins {
 		// A repository inside another is no stray, if it is pinned as a source of its own.
@@ -68,6 +68,7 @@ func (s *Set) Verify(ctx context.Context) error {
 				p.BoundElsewhere = append(p.BoundElsewhere, digest.Name(name))
 			}
 		}
+		p.sandbox = sb
 		errs = append(errs, p.verify(ctx, s.manifestPath))
 	}
 	return errors.Join(errs...)
