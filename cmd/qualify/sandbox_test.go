@@ -293,7 +293,7 @@ func TestALateMountIsSeenReadOnly(t *testing.T) {
 	late := visibleDir(t)
 	dir := project(t, nil, scriptCheck("a", "exit_code_only: true", "touch $OUT/started; until [ -e $OUT/go ]; do sleep 0.01; done"),
 		scriptCheck("b", "needs: [a], exit_code_only: true", "cat "+late+"/file && ! chmod 600 "+late+"/file"))
-	inMountNamespace(t, dir, `mount --make-rshared /; qualify --output-dir ../out & until [ -e ../out/started ]; do sleep 0.01; done
+	inMountNamespace(t, dir, `mount --make-rshared /; qualify --output-dir ../out & until [ -e ../out/started ]; do kill -0 $!; sleep 0.01; done
 		mount -t tmpfs none `+late+`; touch `+late+`/file ../out/go; wait $!`).exits(0)
 }
 
