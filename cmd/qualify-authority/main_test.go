@@ -126,7 +126,7 @@ func TestInitWorksAsWritten(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	newer := authdtest.Configure(t)
 	running := start(t, newer)
-	db, err := sql.Open("sqlite", filepath.Join(filepath.Dir(newer), "authority.db"))
+	db, err := sql.Open("sqlite", filepath.Join(filepath.Dir(newer), "authority.db")+"?_busy_timeout=60000")
 	testenv.Must(t, err)
 	defer db.Close()
 	_, err = db.Exec(`INSERT INTO authority_schema VALUES (99)`)
