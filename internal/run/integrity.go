@@ -1,10 +1,8 @@
 package run
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,16 +13,15 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-func hashHarness() (digest.Entry, error) {
+func hashHarness() (sum digest.Sum, err error) {
 	path, err := os.Executable()
 	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
+		sum, err = digest.Path(path)
 	}
-	entry := digest.Files(filepath.Dir(path), []string{filepath.Base(path)})[0]
-	if err = errors.Join(err, entry.Err); err != nil {
-		return entry, &verdict.Refusal{Problem: "qualify can't hash its own program: " + err.Error(), Hint: "make it readable"}
+	if err != nil {
+		return sum, &verdict.Refusal{Problem: "qualify can't hash its own program: " + err.Error(), Hint: "make it readable"}
 	}
-	return entry, nil
+	return sum, nil
 }
 
 // checkIntegrity hashes everything again after the last check.
@@ -53,7 +50,7 @@ func (r *runner) checkIntegrity() {
 		return nil
 	})
 	check(&r.receipt.HarnessIntegrity, func() []string {
-		if entry, err := hashHarness(); err != nil || entry.Sum != r.harness.Sum {
+		if sum, err := hashHarness(); err != nil || sum != r.harness {
 			return []string{"the qualify program was changed during the run"}
 		}
 		return nil

@@ -49,12 +49,14 @@ type runner struct {
 	receipt  *receipt.Receipt
 	index    map[string]int // of checks, by id
 	overlays []sandbox.Overlay
-	harness  digest.Entry
+	harness  digest.Sum
 
 	mu sync.Mutex // guards receipt.Limits while checks run
 	loadState
 	rerunState
 }
+
+var errInterrupted = &verdict.Refusal{Problem: "interrupted before any check started"}
 
 // Run qualifies the manifest, and leaves all but the receipt and its seal in the output folder.
 // Ending ctx stops the checks, and the receipt says so. A *verdict.Refusal means that nothing ran or was written.
@@ -69,7 +71,7 @@ func Run(ctx context.Context, m *manifest.Manifest, opt Options) (*receipt.Recei
 		defer r.sandbox.Close()
 	}
 	if ctx.Err() != nil {
-		return nil, &verdict.Refusal{Problem: "interrupted before any check started"}
+		return nil, errInterrupted
 	}
 	if err != nil {
 		return nil, err
@@ -158,9 +160,11 @@ func (r *runner) listSources(selected []int) (err error) {
 	if r.sources, err = source.List(r.manifest); err != nil {
 		return err
 	}
+	var inputs []string
 	for _, i := range selected {
-		r.sources.Bind(r.manifest.Checks[i].Inputs)
+		inputs = append(inputs, r.manifest.Checks[i].Inputs...)
 	}
+	r.sources.Bind(inputs)
 	for _, p := range r.sources.Pins {
 		r.overlays = append(r.overlays, p.Overlay())
 	}

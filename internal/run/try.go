@@ -38,7 +38,7 @@ func Try(ctx context.Context, m *manifest.Manifest, id string, events func(Event
 	// Faults don't matter here. The files that have none are pinned, so a check that changes one still fails.
 	_ = r.pin(ctx)
 	if err = r.probe(ctx, selected); ctx.Err() != nil {
-		return nil, &verdict.Refusal{Problem: "interrupted before any check started"}
+		return nil, errInterrupted
 	} else if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"iter"
 	"path/filepath"
 	"slices"
 
@@ -106,15 +105,4 @@ func (s *Set) RevisionSums(ctx context.Context, paths []string) (map[string]dige
 		}
 	}
 	return sums, nil
-}
-
-// Tracked yields the names of all the revision's files below the root, in scope or not.
-func (p *Pin) Tracked() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, b := range p.tree {
-			if !yield(b.name) {
-				return
-			}
-		}
-	}
 }

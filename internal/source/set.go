@@ -76,6 +76,7 @@ func (s *Set) Verify(ctx context.Context, sb *sandbox.Sandbox) error {
 
 // Bind hashes the inputs that it hasn't yet.
 func (s *Set) Bind(paths []string) {
+	known := len(s.inputFiles)
 	for _, path := range paths {
 		if s.Inputs[path] != nil {
 			continue
@@ -85,6 +86,8 @@ func (s *Set) Bind(paths []string) {
 		for i, real := range in.real {
 			s.inputFiles = append(s.inputFiles, File{real, FileSum{Sum: in.Files[i].Sum}})
 		}
+	}
+	if len(s.inputFiles) > known {
 		s.inputFiles.sort()
 	}
 }
