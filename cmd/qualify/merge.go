@@ -28,8 +28,8 @@ The checks of a missing shard are not_qualified, and so is the receipt.`,
 			if output == "" {
 				return &verdict.Refusal{Problem: "merge needs --output-dir", Hint: "name a new folder for the joined receipt"}
 			}
-			if cmd.Flags().Changed("sign-key") && signKey == "" {
-				return &verdict.Refusal{Problem: "--sign-key is empty", Hint: "give it a value, or leave it out"}
+			if err := refuseEmpty(cmd, "sign-key"); err != nil {
+				return err
 			}
 			output, outputErr := filepath.Abs(output)
 			signer, keyErr := receipt.LoadSigner(signKey)

@@ -93,11 +93,8 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 
 // complete checks the flags, and fills in what they leave open.
 func (f *runFlags) complete(cmd *cobra.Command) (err error) {
-	// An empty value is an unset shell variable more often than a wish for the default.
-	for _, name := range []string{"output-dir", "only", "rerun", "shard", "sign-key"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
-			return &verdict.Refusal{Problem: "--" + name + " is empty", Hint: "give it a value, or leave it out"}
-		}
+	if err := refuseEmpty(cmd, "output-dir", "only", "rerun", "shard", "sign-key"); err != nil {
+		return err
 	}
 	if cmd.Flags().Changed("jobs") && f.Jobs < 1 {
 		return &verdict.Refusal{Problem: fmt.Sprintf("--jobs is %d", f.Jobs), Hint: "give 1 or more, or leave it out for one per core"}
@@ -116,6 +113,16 @@ func (f *runFlags) complete(cmd *cobra.Command) (err error) {
 	}
 	f.Output, err = filepath.Abs(f.Output)
 	return err
+}
+
+// refuseEmpty takes an empty value for an unset shell variable, not for a wish for the default.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
+			return &verdict.Refusal{Problem: "--" + name + " is empty", Hint: "give it a value, or leave it out"}
+		}
+	}
+	return nil
 }
 
 func parseShard(text string) (s receipt.Shard, err error) {

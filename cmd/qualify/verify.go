@@ -14,6 +14,8 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
+const alteredHint = "nothing in it can be believed; ask for the folder as it was sealed"
+
 func newVerifyCommand() *cobra.Command {
 	var current bool
 	var manifestPath string
@@ -38,7 +40,7 @@ matches under --current. Otherwise it exits by the receipt's status, with 3 for 
 			if err != nil {
 				return err
 			}
-			if err := v.Refusal(args[0], "nothing in it can be believed; ask for the folder as it was sealed"); err != nil {
+			if err := v.Refusal(args[0], alteredHint); err != nil {
 				return failed(err)
 			}
 			signature, err := signatureOf(v, signers)
@@ -116,7 +118,7 @@ func openToShow(dir string) (*receipt.Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = v.Refusal(dir, "nothing in it can be believed; ask for the folder as it was sealed"); v.Folder == nil {
+	if err = v.Refusal(dir, alteredHint); v.Folder == nil {
 		return nil, err
 	}
 	if err != nil {
