@@ -1,10 +1,10 @@
 package receipt
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -178,7 +178,7 @@ func gather(dir string, r *Receipt, shards []*Folder) error {
 		return err
 	}
 	defer root.Close()
-	r.Journal.Sum, err = create(root, string(r.Journal.Path), func(w io.Writer) (err error) {
+	r.Journal.Sum, err = create(root, string(r.Journal.Path), func(w *bufio.Writer) (err error) {
 		enc := jsontext.NewEncoder(w, Encoding())
 		for c := range r.Selected {
 			err = cmp.Or(err, json.MarshalEncode(enc, c))

@@ -15,11 +15,13 @@ import (
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/plain"
-	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-const maxReceiptBytes = 1 << 30
+const (
+	maxReceiptBytes = 1 << 30
+	chunk           = 128 << 10 // of a read or a write
+)
 
 // FileName is the name that the receipt's schema gives its file.
 func (r *Receipt) FileName() string {
@@ -70,37 +72,19 @@ func Read(dir string) (*Folder, error) {
 }
 
 func decode(dir string, d manifest.Dialect) (*Folder, error) {
-	file, err := openLimited(dir, d.ReceiptFile, maxReceiptBytes)
+	file, size, err := openLimited(dir, d.ReceiptFile, maxReceiptBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be read: %w", d.ReceiptFile, err)
 	}
 	defer file.Close()
 	r, hashed := &Receipt{}, digest.NewWriter(io.Discard)
-	// An entry takes far more memory than the two bytes that can declare one.
-	countChecks := json.UnmarshalFromFunc(func(*jsontext.Decoder, *Check) error {
-		if len(r.Checks) > manifest.MaxChecks {
-			return fmt.Errorf("more than the limit of %d checks", manifest.MaxChecks)
-		}
-		return errors.ErrUnsupported
-	})
-	if err := json.UnmarshalRead(bufio.NewReaderSize(io.TeeReader(file, hashed), 256<<10), r, json.WithUnmarshalers(json.JoinUnmarshalers(countChecks, json.UnmarshalFromFunc(decodeFiles)))); err != nil {
+	if err := json.UnmarshalRead(bufio.NewReaderSize(io.TeeReader(file, hashed), chunk), r, decoding(size)); err != nil {
 		return nil, fmt.Errorf("%s isn't a receipt: %w", d.ReceiptFile, err)
 	}
 	if r.Schema != d.ReceiptSchema {
 		return nil, fmt.Errorf("%s has the schema %q, and this version of qualify reads %q", d.ReceiptFile, r.Schema, d.ReceiptSchema)
 	}
 	return &Folder{r, dir, digest.File{Path: digest.Name(d.ReceiptFile), Sum: hashed.Sum()}}, nil
-}
-
-// decodeFiles finds a name that is there twice once the files are sorted. The decoder would build a table of them all.
-func decodeFiles(dec *jsontext.Decoder, files *source.Files) error {
-	err := json.UnmarshalDecode(dec, files, jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(nil))
-	for i := 1; i < len(*files) && err == nil; i++ {
-		if (*files)[i].Name == (*files)[i-1].Name {
-			return fmt.Errorf("duplicate file %q", (*files)[i].Name)
-		}
-	}
-	return err
 }
 
 // AsEarlier is how another receipt refers to this one.
@@ -123,12 +107,12 @@ func (f *Folder) ReadManifest() (*manifest.Manifest, error) {
 
 // ReadJournal calls each with every record of the journal.
 func (f *Folder) ReadJournal(each func(*Check) error) error {
-	file, err := openLimited(f.Dir, string(f.Journal.Path), maxReceiptBytes)
+	file, size, err := openLimited(f.Dir, string(f.Journal.Path), maxReceiptBytes)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for dec := jsontext.NewDecoder(file); err == nil; {
+	for dec := jsontext.NewDecoder(bufio.NewReaderSize(file, chunk), decoding(size)); err == nil; {
 		c := &Check{}
 		if err = json.UnmarshalDecode(dec, c); errors.Is(err, io.EOF) {
 			return nil
@@ -139,23 +123,30 @@ func (f *Folder) ReadJournal(each func(*Check) error) error {
 	return err
 }
 
-func openLimited(dir, name string, limit int64) (*os.File, error) {
+// openLimited returns a file of the folder and its size.
+func openLimited(dir, name string, limit int64) (*os.File, int64, error) {
 	f, err := digest.Open(dir, name)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if info, err := f.Stat(); err == nil && info.Size() > limit {
+	info, err := f.Stat()
+	if err == nil && info.Size() > limit {
+		err = tooLarge(limit)
+	}
+	if err != nil {
 		f.Close()
-		return nil, tooLarge(limit)
+		return nil, 0, err
 	}
-	return f, nil
+	return f, info.Size(), nil
 }
 
 func readLimited(dir, name string, limit int64) ([]byte, error) {
-	f, err := openLimited(dir, name, limit)
+	f, size, err := openLimited(dir, name, limit)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, limit))
+	data := make([]byte, size)
+	_, err = io.ReadFull(f, data)
+	return data, err
 }

@@ -11,9 +11,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/verdict"
@@ -28,11 +25,6 @@ type Page func(w io.Writer, r *Receipt, dir string) error
 // PageMark is the tag by which a page states its verdict, near its start, for verify to compare.
 func PageMark(v verdict.Status) string {
 	return `<meta name="qualify-verdict" content="` + html.EscapeString(string(v)) + `">`
-}
-
-// Encoding returns the options for a receipt and its journal. Text from checks may hold any bytes.
-func Encoding() json.Options {
-	return json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
 // Seal completes the folder with the page, the sums, the signature if there is a signer, and last the receipt,
@@ -101,13 +93,11 @@ func (s *sealing) takeStock() error {
 func (s *sealing) write(page Page, signer *Signer) (err error) {
 	s.r.SignedBy = signer.fingerprint()
 	s.r.Report.Path = manifest.ReportFile
-	s.r.Report.Sum, err = create(s.root, manifest.ReportFile, func(w io.Writer) error { return page(w, s.r, s.root.Name()) })
+	s.r.Report.Sum, err = create(s.root, manifest.ReportFile, func(w *bufio.Writer) error { return page(w, s.r, s.root.Name()) })
 	if err != nil {
 		return err
 	}
-	s.file.Sum, err = create(s.root, draftFile, func(w io.Writer) error {
-		return json.MarshalEncode(jsontext.NewEncoder(w, Encoding(), jsontext.WithIndent(" ")), s.r)
-	})
+	s.file.Sum, err = create(s.root, draftFile, s.r.encode)
 	if err != nil {
 		return err
 	}
@@ -138,13 +128,12 @@ func (r *Receipt) sums() map[string]digest.Sum {
 }
 
 // create writes a new file. It follows no link, as the name must not exist.
-func create(root *os.Root, name string, fill func(io.Writer) error) (digest.Sum, error) {
+func create(root *os.Root, name string, fill func(*bufio.Writer) error) (digest.Sum, error) {
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return digest.Sum{}, err
 	}
 	// A large receipt is encoded on one core, and hashed and written on another.
-	const chunk = 128 << 10
 	from, to := io.Pipe()
 	go func() {
 		w := bufio.NewWriterSize(to, chunk)
@@ -159,8 +148,8 @@ func create(root *os.Root, name string, fill func(io.Writer) error) (digest.Sum,
 	return hashed.Sum(), errors.Join(err, f.Close())
 }
 
-func copyOf(r io.Reader) func(io.Writer) error {
-	return func(w io.Writer) error {
+func copyOf(r io.Reader) func(*bufio.Writer) error {
+	return func(w *bufio.Writer) error {
 		_, err := io.Copy(w, r)
 		return err
 	}

@@ -1,6 +1,8 @@
 package receipt
 
 import (
+	"bufio"
+	"bytes"
 	"crypto/ed25519"
 	"errors"
 	"io"
@@ -10,12 +12,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/testenv"
 )
 
@@ -35,6 +40,30 @@ func TestAFailedSealLeavesNothingOfItself(t *testing.T) {
 			t.Errorf("%s: %v, %v, and the folder holds %v", name, file, err, left)
 		}
 	}
+}
+
+func TestEncodeEqualsTheEncoder(t *testing.T) {
+	name := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a", `"`, `\`, "\n", "\xff", "é", "\u2028", "}", strings.Repeat("long/", 60)}), 1, 4),
+		func(parts []string) string { return strings.Join(parts, "") })
+	rapid.Check(t, func(t *rapid.T) {
+		r := &Receipt{Scope: name.Draw(t, "scope"), Checks: make([]Check, rapid.IntRange(0, 50).Draw(t, "checks"))}
+		for _, names := range rapid.SliceOfN(rapid.SliceOfDistinct(name, rapid.ID), 0, 3).Draw(t, "sources") {
+			s := source.Snapshot{Root: "root"}
+			for _, name := range names {
+				kind := rapid.SampledFrom([]string{"", source.Link}).Draw(t, "kind")
+				s.Files = append(s.Files, source.File{Name: name, FileSum: source.FileSum{Sum: digest.Bytes([]byte(name)), Kind: kind}})
+			}
+			r.SourceSnapshots = append(r.SourceSnapshots, s)
+		}
+		var text bytes.Buffer
+		w := bufio.NewWriter(&text)
+		encoded, err := json.Marshal(r, Encoding())
+		err = errors.Join(err, r.encode(w), w.Flush())
+		got, want := jsontext.Value(text.Bytes()), jsontext.Value(encoded)
+		if err = errors.Join(err, got.Canonicalize(), want.Canonicalize()); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("%v\n%s\n%s", err, got, want)
+		}
+	})
 }
 
 func TestSumsKeepEveryName(t *testing.T) {
@@ -111,15 +140,18 @@ func FuzzSigners(f *testing.F) {
 }
 
 func TestReadRefuses(t *testing.T) {
-	dir := testenv.Dir(t)
+	dir, sum := testenv.Dir(t), `{"sha256": "`+digest.Bytes(nil).SHA256+`"}`
 	for text, says := range map[string]string{
-		`{"source_snapshots": [{"files": {"a": {}, "b": {}, "a": {}}}]}`: "duplicate file",
-		`{"source_snapshots": [{"files": {}, "root": "", "root": ""}]}`:  "duplicate",
-		`{"schema": "qualify.receipt.v2"}`:                               "this version of qualify reads",
+		`{"source_snapshots": [{"files": {"a": ` + sum + `, "b": ` + sum + `, "a": ` + sum + `}}]}`: "duplicate file",
+		`{"source_snapshots": [{"files": {"a": {"sha256": "\", \"size"}}}]}`:                        "no SHA-256",
+		`{"source_snapshots": [` + strings.Repeat("{},", 1<<20) + `{}]}`:                            "too many empty entries",
+		`{"checks": [{"loaded": [` + strings.Repeat("{},", 1<<20) + `{}]}]}`:                        "too many empty entries",
+		`{"source_snapshots": [{"files": {}, "root": "", "root": ""}]}`:                             "duplicate",
+		`{"schema": "qualify.receipt.v2"}`:                                                          "this version of qualify reads",
 	} {
 		testenv.Write(t, dir, map[string]string{"receipt.json": text})
 		if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), says) {
-			t.Errorf("%s: %v", text, err)
+			t.Errorf("%.80s: %v", text, err)
 		}
 	}
 	testenv.Write(t, dir, map[string]string{"receipt.json": `{"checks": [` + strings.Repeat("{},", 1<<20) + `{}]}`})

@@ -2,6 +2,7 @@ package receipt
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -29,7 +30,6 @@ func formatSums(files []digest.File) (text []byte) {
 
 // parseSums maps names to hashes. It takes nothing but whole lines of sums, so that no edit goes unseen.
 func parseSums(text string) (map[string]string, error) {
-	const hexLength = 64
 	unescape := strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r")
 	sums := map[string]string{}
 	for line := range strings.Lines(text) {
@@ -37,7 +37,7 @@ func parseSums(text string) (map[string]string, error) {
 		line, whole := strings.CutSuffix(line, "\n")
 		line, escaped := strings.CutPrefix(line, `\`)
 		sum, name, _ := strings.Cut(line, " ")
-		if !whole || len(sum) != hexLength || strings.Trim(sum, "0123456789abcdef") != "" || name == "" || name[0] != ' ' && name[0] != '*' {
+		if !whole || !isHash(sum) || name == "" || name[0] != ' ' && name[0] != '*' {
 			return nil, fmt.Errorf("line %d isn't a hash and a name", number)
 		}
 		if name = strings.TrimPrefix(name[1:], "./"); escaped {
@@ -52,4 +52,8 @@ func parseSums(text string) (map[string]string, error) {
 		sums[name] = sum
 	}
 	return sums, nil
+}
+
+func isHash(s string) bool {
+	return len(s) == 2*sha256.Size && strings.Trim(s, "0123456789abcdef") == ""
 }
