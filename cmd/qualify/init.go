@@ -9,7 +9,7 @@ import (
 
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/plain"
-	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/sandbox/strongest"
 	"github.com/qualify/qualify/internal/scaffold"
 )
 
@@ -50,7 +50,7 @@ first, as a run downloads nothing. Init never overwrites a file.`,
 
 // testNetwork is loopback, which many test suites need, unless it would block every check on this machine.
 func testNetwork() manifest.Network {
-	s, err := sandbox.New(nil)
+	s, err := strongest.New(nil)
 	if err != nil {
 		return manifest.Loopback
 	}

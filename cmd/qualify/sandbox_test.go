@@ -15,11 +15,12 @@ import (
 	"time"
 
 	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/sandbox/strongest"
 	"github.com/qualify/qualify/internal/testenv"
 )
 
 var strongestBackend = sync.OnceValue(func() string {
-	s, err := sandbox.New(nil)
+	s, err := strongest.New(nil)
 	if err != nil {
 		return err.Error()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/sandbox/strongest"
 	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -45,7 +46,7 @@ type Obstacle struct {
 // Examine takes the steps of Run up to the first check, and goes on past every fault. m may be nil.
 func Examine(ctx context.Context, m *manifest.Manifest) *Examination {
 	x := &Examination{}
-	sb, err := sandbox.New(sandboxFiles())
+	sb, err := strongest.New(sandboxFiles())
 	if err != nil {
 		x.refuse(err)
 		sb = sandbox.None(errors.New("there is no sandbox"))

@@ -14,6 +14,7 @@ import (
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/sandbox/strongest"
 	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -132,7 +133,7 @@ func (r *runner) prepare(ctx context.Context, selected []int) (err error) {
 	listed := make(chan error)
 	go func() { listed <- r.listSources(selected) }()
 	wg.Go(func() { r.harness, harnessErr = hashHarness() })
-	if r.sandbox, err = sandbox.New(sandboxFiles()); err == nil {
+	if r.sandbox, err = strongest.New(sandboxFiles()); err == nil {
 		wg.Go(func() { probeErr = r.probe(ctx, selected) })
 	}
 	if err = errors.Join(err, <-listed); err == nil {

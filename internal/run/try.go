@@ -8,7 +8,7 @@ import (
 
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
-	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/sandbox/strongest"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -25,7 +25,7 @@ func Try(ctx context.Context, m *manifest.Manifest, id string, events func(Event
 	if err != nil {
 		return nil, err
 	}
-	if r.sandbox, err = sandbox.New(sandboxFiles()); err != nil {
+	if r.sandbox, err = strongest.New(sandboxFiles()); err != nil {
 		return nil, err
 	}
 	defer r.sandbox.Close()

@@ -2,11 +2,14 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // attempt tries the harness's own listeners, and a new file beside one of them, and nothing else.
@@ -62,4 +65,34 @@ func waysOut() (interfaces, routes []string) {
 		}
 	}
 	return interfaces, routes
+}
+
+const probeName = "qualify-probe"
+
+func init() {
+	if os.Args[0] == probeName {
+		os.Exit(probeMain(os.Args[1:]))
+	}
+}
+
+// probeMain runs in the box. It prints its child's view, and then its own.
+func probeMain(args []string) int {
+	if args[2] == "parent" {
+		child, err := os.StartProcess(Self, []string{probeName, args[0], args[1], "child"},
+			&os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+		if err == nil {
+			_, err = child.Wait()
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+	}
+	view := attempt(args[0], args[1])
+	view.Interfaces, view.Routes = waysOut()
+	if json.MarshalWrite(os.Stdout, view) != nil {
+		return 1
+	}
+	fmt.Println()
+	return 0
 }

@@ -1,145 +1,20 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
-	"sync"
-
-	"golang.org/x/sys/unix"
 )
 
-// hostSetup is the supervisor's first message.
-type hostSetup struct {
-	Files       string
-	LandlockABI int
-}
+// Self starts this program again, even where its file is hidden or has been replaced.
+const Self = "/proc/self/exe"
 
-// devices are all that a box sees of the host's /dev. None of them leads to a disk or a network.
-var devices = []string{"null", "zero", "full", "random", "urandom", "tty", "net/tun", "dri", "kfd", "nvidia*"}
+// FDFolder lists this process's open files.
+const FDFolder = "/proc/self/fd"
 
-// prepareHost turns the supervisor's mount namespace into what every box starts from: the host's files,
-// with a small /dev.
-func prepareHost(files string) error {
-	m := mounter{}
-	defer m.close()
-	// What the host mounts later, as an automounter does when the harness looks a path up, still arrives.
-	m.mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
-	kept := map[string]int{filesDir: m.clone(files)}
-	for _, pattern := range append([]string{"shm"}, devices...) {
-		paths, _ := filepath.Glob("/dev/" + pattern)
-		for _, path := range paths {
-			kept[path] = m.clone(path)
-		}
-	}
-	m.setAttr(unix.AT_FDCWD, "/", unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NODEV})
-	m.mount("tmpfs", "/dev", "tmpfs", unix.MS_NOSUID, "mode=755")
-	for path, fd := range kept {
-		var st unix.Stat_t
-		m.do("stat", path, func() error { return unix.Fstat(fd, &st) })
-		m.attach(fd, path, st.Mode&unix.S_IFMT != unix.S_IFDIR)
-	}
-	for _, dir := range []string{"/dev/pts", "/dev/shm", privateDir} {
-		m.mkdirAll(dir)
-	}
-	for name, target := range map[string]string{"fd": "/proc/self/fd", "stdin": "/proc/self/fd/0",
-		"stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx"} {
-		m.do("link", name, func() error { return os.Symlink(target, "/dev/"+name) })
-	}
-	return m.err
-}
+// FDPath names an open file, also when it has no other path here or that path is too long.
+func FDPath(fd int) string { return FDFolder + "/" + strconv.Itoa(fd) }
 
-// tmpfsHasXattrs is true from Linux 6.6 on. The supervisor's /dev is a tmpfs.
-func tmpfsHasXattrs() bool {
-	_, err := unix.Getxattr("/dev", "user.any", nil)
-	return errors.Is(err, unix.ENODATA)
-}
+func tempDir() string { return os.TempDir() }
 
-// A mounter takes steps until one fails.
-type mounter struct {
-	err error
-	fds []int
-}
-
-func (m *mounter) close() { closeAll(m.fds...) }
-
-func (m *mounter) do(verb, path string, step func() error) {
-	if m.err != nil {
-		return
-	}
-	if err := step(); err != nil {
-		m.err = fmt.Errorf("%s %s: %w", verb, path, err)
-	}
-}
-
-func (m *mounter) keep(verb, path string, open func() (int, error)) (fd int) {
-	m.do(verb, path, func() (err error) {
-		if fd, err = open(); err == nil {
-			m.fds = append(m.fds, fd)
-		}
-		return err
-	})
-	return fd
-}
-
-func (m *mounter) open(path string) int {
-	return m.keep("open", path, func() (int, error) { return unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0) })
-}
-
-// clone copies the mounts at path, to be attached after path itself is covered.
-func (m *mounter) clone(path string) int {
-	return m.keep("bind", path, func() (int, error) {
-		return unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
-	})
-}
-
-func (m *mounter) writableClone(path string) int {
-	fd := m.clone(path)
-	m.setAttr(fd, "", unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
-	return fd
-}
-
-// attach mounts a clone. In a private folder it makes the mount point first.
-func (m *mounter) attach(fd int, path string, file bool) {
-	m.mountPoint(path, file)
-	m.do("attach", path, func() error { return unix.MoveMount(fd, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH) })
-}
-
-func (m *mounter) mountPoint(path string, file bool) {
-	if !file {
-		m.mkdirAll(path)
-	} else if unix.Access(path, unix.F_OK) != nil {
-		m.mkdirAll(filepath.Dir(path))
-		m.do("create", path, func() error { return unix.Mknod(path, unix.S_IFREG|0o600, 0) })
-	}
-}
-
-func (m *mounter) mkdirAll(path string) {
-	m.do("create", path, func() error { return os.MkdirAll(path, 0o700) })
-}
-
-func (m *mounter) mount(source, path, fstype string, flags uintptr, options string) {
-	m.do("mount", path, func() error { return unix.Mount(source, path, fstype, flags, options) })
-}
-
-// setAttr changes the mounts at path and below it; with no path, those of the clone fd.
-func (m *mounter) setAttr(fd int, path string, attr unix.MountAttr) {
-	m.do("restrict", path, func() error {
-		return unix.MountSetattr(fd, path, unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, &attr)
-	})
-}
-
-var mountPoints = sync.OnceValue(func() (points []string) {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Split(line, " "); len(fields) > 1 {
-			// The kernel writes blanks and backslashes as octal escapes, which Go's strings share.
-			point, _ := strconv.Unquote(`"` + strings.ReplaceAll(fields[1], `"`, `\"`) + `"`)
-			points = append(points, point)
-		}
-	}
-	return points
-})
+// shortPath names the work folder in few enough bytes for a socket's address.
+func (d *workDir) shortPath() string { return FDPath(int(d.lock.Fd())) }

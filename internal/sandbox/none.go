@@ -3,11 +3,11 @@ package sandbox
 import "github.com/qualify/qualify/internal/manifest"
 
 // None stands in where New has failed, so that all else can still be examined. It opens no box.
-func None(cause error) *Sandbox { return &Sandbox{backend: none{cause}} }
+func None(cause error) *Sandbox { return &Sandbox{Backend: none{cause}} }
 
 type none struct{ cause error }
 
 func (none) Info() Info                      { return Info{} }
 func (none) Supports(manifest.Network) error { return nil }
 func (n none) Open(Spec) (Box, error)        { return nil, n.cause }
-func (none) close()                          {}
+func (none) Close()                          {}

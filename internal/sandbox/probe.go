@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -84,7 +83,7 @@ func (s *Sandbox) observe(ctx context.Context, mode manifest.Network, o *Observe
 
 	// The socket is in plain sight, so that the refusal comes from the kernel's rules and not from an empty /tmp.
 	spec, dir := Spec{Network: mode, Expose: []string{s.dir.path}}, s.dir.path
-	_, sharesNetwork := s.backend.(*keptBackend)
+	sharesNetwork := s.Info().SharesNetwork
 	if o.HostSockets == SocketsPartial && !sharesNetwork {
 		spec.Expose, dir, socket = nil, "/", filepath.Join(dir, socket)
 	}
@@ -93,7 +92,7 @@ func (s *Sandbox) observe(ctx context.Context, mode manifest.Network, o *Observe
 		return err
 	}
 	defer box.Close()
-	out, err := Output(ctx, box, Command{Path: self, Dir: dir, Env: helperEnv,
+	out, err := Output(ctx, box, Command{Path: Self, Dir: dir, Env: HelperEnv,
 		Argv: []string{probeName, tcp.Addr().String(), socket, "parent"}}, nil)
 	if err != nil {
 		return err
@@ -106,9 +105,6 @@ func (s *Sandbox) observe(ctx context.Context, mode manifest.Network, o *Observe
 	return err
 }
 
-// helperEnv spares a build with the race detector its second of waiting at exit.
-var helperEnv = []string{"GORACE=atexit_sleep_ms=0"}
-
 // Check returns nil if the observations show that the mode held.
 func (c Control) Check() error {
 	o := c.Observed
@@ -116,7 +112,7 @@ func (c Control) Check() error {
 		return fmt.Errorf("the positive control failed outside the sandbox (TCP: %s; Unix socket: %s; file: %s)", o.Host.HostTCP, o.Host.HostUnix, o.Host.HostFile)
 	}
 	// On macOS a box has no loopback but the host's, so there the port must answer.
-	sharesLoopback := c.Backend == seatbeltBackend && c.Mode == manifest.Loopback
+	sharesLoopback := c.Backend == MacOS && c.Mode == manifest.Loopback
 	for who, v := range map[string]View{"a process": o.Process, "a child process": o.Child} {
 		switch {
 		case v.HostTCP == "" || v.HostUnix == "" || v.IPSocket == "" || v.HostFile == "":
@@ -136,28 +132,4 @@ func (c Control) Check() error {
 		}
 	}
 	return nil
-}
-
-const probeName = "qualify-probe"
-
-// probeMain runs in the box. It prints its child's view, and then its own.
-func probeMain(args []string) int {
-	if args[2] == "parent" {
-		child, err := os.StartProcess(self, []string{probeName, args[0], args[1], "child"},
-			&os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
-		if err == nil {
-			_, err = child.Wait()
-		}
-		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
-		}
-	}
-	view := attempt(args[0], args[1])
-	view.Interfaces, view.Routes = waysOut()
-	if json.MarshalWrite(os.Stdout, view) != nil {
-		return 1
-	}
-	fmt.Println()
-	return 0
 }

@@ -1,7 +1,8 @@
 // Package sandbox runs commands with the network cut and the host read-only, and proves that it does.
 //
-// A backend re-executes the running program, so importing this package makes a program answer to the
-// names of its helpers before main starts.
+// It holds what every backend owes its callers, and the probe. The backends are in the packages namespaces and
+// keeper, and package strongest picks one. They re-execute the running program, so importing them makes a
+// program answer to the names of their helpers before main starts.
 package sandbox
 
 import (
@@ -16,19 +17,8 @@ import (
 
 // A Sandbox makes boxes. It is safe for concurrent use.
 type Sandbox struct {
-	backend
+	Backend
 	dir *workDir
-}
-
-// A backend is one operating system mechanism. None of them ever runs a command unconfined.
-type backend interface {
-	// Info says what the backend is, and what it lacks.
-	Info() Info
-	// Supports returns nil if boxes can have this network, and otherwise why not, with the remedy.
-	Supports(manifest.Network) error
-	// Open sets up an empty box.
-	Open(Spec) (Box, error)
-	close()
 }
 
 // Info describes a backend.
@@ -38,7 +28,9 @@ type Info struct {
 	HostSockets string
 	// HidesFiles says whether Overlay.Hide and Overlay.Links take effect.
 	HidesFiles bool
-	// Files is the read-only folder where boxes find the files given to New.
+	// SharesNetwork says that boxes see the host's interfaces, as they have no network namespace.
+	SharesNetwork bool
+	// Files is the read-only folder where boxes find the files that the backend was given.
 	Files  string
 	Limits []string
 }
@@ -49,14 +41,13 @@ const (
 	SocketsPartial = "partial"
 )
 
-// New starts the strongest backend that this machine allows. Every box can read the given files.
-func New(files map[string][]byte) (*Sandbox, error) {
-	dir, err := newWorkDir(files)
+// New starts a backend, and gives it a temporary folder that lasts until Close.
+func New(start func(dir string) (Backend, error)) (*Sandbox, error) {
+	dir, err := newWorkDir()
 	if err != nil {
-		return nil, &verdict.Refusal{Problem: "can't prepare a temporary folder: " + err.Error(),
-			Hint: "set TMPDIR to a folder that is writable and has room"}
+		return nil, noRoom(err)
 	}
-	b, err := newBackend(dir)
+	b, err := start(dir.path)
 	if err != nil {
 		dir.remove()
 		return nil, err
@@ -66,7 +57,7 @@ func New(files map[string][]byte) (*Sandbox, error) {
 
 // Close ends every box.
 func (s *Sandbox) Close() {
-	s.close()
+	s.Backend.Close()
 	s.dir.remove()
 }
 

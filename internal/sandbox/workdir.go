@@ -1,13 +1,14 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"github.com/qualify/qualify/internal/verdict"
 )
 
 // A workDir is the one temporary folder of a run. It is locked while in use, so a later run can tell
@@ -17,7 +18,7 @@ type workDir struct {
 	lock *os.File
 }
 
-func newWorkDir(files map[string][]byte) (*workDir, error) {
+func newWorkDir() (*workDir, error) {
 	tmp, err := filepath.Abs(tempDir())
 	if err == nil {
 		tmp, err = filepath.EvalSymlinks(tmp)
@@ -41,15 +42,13 @@ func newWorkDir(files map[string][]byte) (*workDir, error) {
 		if errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
 			continue // another run took it for a leftover before it was locked
 		}
-		if err != nil {
-			return nil, err
-		}
-		if err := dir.fill(files); err != nil {
-			dir.remove()
-			return nil, err
-		}
-		return dir, nil
+		return dir, err
 	}
+}
+
+func noRoom(err error) error {
+	return &verdict.Refusal{Problem: "can't prepare a temporary folder: " + err.Error(),
+		Hint: "set TMPDIR to a folder that is writable and has room"}
 }
 
 func lockDir(path string) (*workDir, error) {
@@ -67,35 +66,10 @@ func lockDir(path string) (*workDir, error) {
 	return &workDir{path, f}, nil
 }
 
-func (d *workDir) files() string { return filepath.Join(d.path, "files") }
-
 // TempDir makes a folder that goes with the sandbox, or with the next run if this one is killed.
 func (s *Sandbox) TempDir() (string, error) { return os.MkdirTemp(s.dir.path, "out") }
 
-func (d *workDir) fill(files map[string][]byte) error {
-	err := os.Mkdir(d.files(), 0o755)
-	for name, data := range files {
-		path := filepath.Join(d.files(), name)
-		err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o444))
-	}
-	return err
-}
-
 func (d *workDir) remove() {
-	removeTree(d.path)
+	RemoveTree(d.path)
 	d.lock.Close()
-}
-
-// removeTree also removes folders that a command left read-only, as Go's module cache does.
-func removeTree(path string) {
-	if os.RemoveAll(path) == nil {
-		return
-	}
-	_ = filepath.WalkDir(path, func(p string, d fs.DirEntry, _ error) error {
-		if d != nil && d.IsDir() {
-			_ = os.Chmod(p, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(path)
 }

@@ -1,0 +1,136 @@
+package keeper
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"path/filepath"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qualify/qualify/internal/sandbox"
+	"github.com/qualify/qualify/internal/sandbox/confine"
+)
+
+// guardIPC stands in for an IPC namespace, a private /dev/shm and, on older kernels, Landlock's rules for sockets.
+func (b *broker) guardIPC() {
+	for _, call := range []uint32{unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK} {
+		b.refuse(call, unix.ENOSYS)
+	}
+	workingFolder := confine.Is(0, unix.AT_FDCWD&math.MaxUint32)
+	b.guardOpen(unix.SYS_OPENAT, 1, workingFolder)
+	b.handle(unix.SYS_LINKAT, b.linkShared(1, 3), workingFolder)
+	b.handle(unix.SYS_UNLINKAT, b.unlinkShared(1), workingFolder, confine.Is(2, 0))
+	if b.ABI >= confine.ABIUnixSockets {
+		return
+	}
+	b.handle(unix.SYS_CONNECT, func(c *caller) (int, error) { return 0, b.reach(c, c.parameters[1], c.int(2)) })
+	b.handle(unix.SYS_SENDTO, func(c *caller) (int, error) { return 0, b.reach(c, c.parameters[4], c.int(5)) }, confine.IsNot(5, 0))
+	b.handle(unix.SYS_SENDMSG, func(c *caller) (int, error) {
+		header, err := c.read(c.parameters[1], 12) // the address and its length
+		if err != nil {
+			return 0, err
+		}
+		return 0, b.reach(c, binary.NativeEndian.Uint64(header), int(binary.NativeEndian.Uint32(header[8:])))
+	})
+	b.refuse(unix.SYS_SENDMMSG, unix.ENOSYS)
+	if b.ABI < confine.ABIScopes {
+		b.handle(unix.SYS_BIND, func(c *caller) (int, error) {
+			if name, _ := c.socketName(c.parameters[1], c.int(2)); strings.HasPrefix(name, "\x00") {
+				b.bound[name] = true
+			}
+			return 0, errProceed
+		})
+	}
+}
+
+// reach allows the check's own Unix sockets. The kernel reads the address again, so this stops only accidents.
+func (b *broker) reach(c *caller, address uint64, size int) error {
+	name, err := c.socketName(address, size)
+	switch {
+	case err != nil:
+		return err
+	case name == "" || name[0] == 0 && (b.ABI >= confine.ABIScopes || b.bound[name]):
+		return errProceed
+	case name[0] == 0:
+		return unix.EPERM
+	}
+	path, _, _ := strings.Cut(name, "\x00")
+	fd, err := c.open(unix.AT_FDCWD, path, false)
+	if err != nil {
+		return err
+	}
+	defer sandbox.CloseAll(fd)
+	if !b.owns(fd) {
+		return unix.EACCES
+	}
+	return errProceed
+}
+
+// socketName returns what follows the family in a struct sockaddr_un. An abstract name starts with NUL.
+func (c *caller) socketName(address uint64, size int) (string, error) {
+	const family = 2
+	if address == 0 || size <= family {
+		return "", nil
+	}
+	data, err := c.read(address, min(size, unix.SizeofSockaddrUnix))
+	if err != nil {
+		return "", err
+	}
+	return string(data[family:]), nil
+}
+
+// guardOpen leads shm_open and sem_open, which Python's multiprocessing needs, to a folder of the box. The C library
+// opens those files with O_NOFOLLOW or O_EXCL, so most other opens never wait for the broker.
+func (b *broker) guardOpen(call uint32, path int, tests ...confine.Test) {
+	flags := uint32(path + 1)
+	b.guardTruncation(call, flags)
+	b.handle(call, func(c *caller) (int, error) {
+		name, ok := b.shared(c, path)
+		if !ok {
+			return 0, errProceed
+		}
+		fd, err := unix.Open(name, c.int(path+1)|unix.O_CLOEXEC, uint32(c.parameters[path+2]))
+		if err != nil {
+			return 0, err
+		}
+		defer sandbox.CloseAll(fd)
+		add := struct {
+			id                    uint64
+			_, source, _, fdFlags uint32
+		}{id: c.id, source: uint32(fd), fdFlags: uint32(c.int(path+1) & unix.O_CLOEXEC)}
+		return b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+	}, append(tests, confine.LacksBits(flags, unix.O_NOFOLLOW|unix.O_EXCL, 0), confine.HasBits(flags, unix.O_DIRECTORY|unix.O_PATH, 0))...)
+}
+
+func (b *broker) linkShared(from, to int) handler {
+	return func(c *caller) (int, error) {
+		old, isShared := b.shared(c, from)
+		name, alsoShared := b.shared(c, to)
+		if !isShared || !alsoShared {
+			return 0, errProceed
+		}
+		return 0, unix.Link(old, name)
+	}
+}
+
+func (b *broker) unlinkShared(path int) handler {
+	return func(c *caller) (int, error) {
+		if name, ok := b.shared(c, path); ok {
+			if err := unix.Unlink(name); !errors.Is(err, unix.ENOENT) {
+				return 0, err
+			}
+		}
+		return 0, errProceed
+	}
+}
+
+// shared returns the stand-in for a file directly in /dev/shm. Only the broker writes to that folder, so it holds no link.
+func (b *broker) shared(c *caller, i int) (string, bool) {
+	path, _ := c.text(i)
+	folder, name := filepath.Split(path)
+	return filepath.Join(b.Shared, name), folder == "/dev/shm/" && name != "." && filepath.IsLocal(name)
+}

@@ -1,0 +1,137 @@
+package namespaces
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/sandbox"
+)
+
+// mountFiles arranges the calling thread's mount namespace. It returns the stage, the folder
+// that holds all of the box's throwaway writes, and the overlays that stay read-only, with the cause.
+func mountFiles(l *layout) (stage int, readOnly map[string]string, err error) {
+	m := mounter{}
+	defer m.close()
+
+	// From here on, nothing that the host mounts arrives, and all that has is read-only.
+	m.setAttr(unix.AT_FDCWD, "/", unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_PRIVATE})
+
+	// Take hold of the host's folders before private ones cover them.
+	hold := [...]func(string) int{lasting: m.writableClone, overlay: m.open, exposed: m.clone}
+	held := make([]int, len(l.Mounts))
+	for i, mnt := range l.Mounts {
+		held[i] = hold[mnt.Kind](mnt.Path)
+	}
+
+	// The stage ends up covered by a part of itself, which keeps the upper layers out of sight.
+	if l.Stage == "" {
+		m.mount("tmpfs", privateDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=700")
+	} else {
+		m.attach(m.writableClone(l.Stage), privateDir, false)
+	}
+	stage = m.open(privateDir)
+	for i, dir := range l.Private {
+		part := filepath.Join(privateDir, strconv.Itoa(i))
+		m.do("create", part, func() error { return errors.Join(unix.Mkdir(part, 0), unix.Chmod(part, 0o1777)) })
+		m.mount(part, dir, "", unix.MS_BIND, "")
+	}
+	for path, target := range l.Links {
+		m.mkdirAll(filepath.Dir(path))
+		m.do("link", path, func() error { return os.Symlink(target, path) })
+	}
+	for i, mnt := range l.Mounts {
+		if mnt.Kind != overlay {
+			m.attach(held[i], mnt.Path, mnt.File)
+		} else if cause := m.overlay(i, mnt, held[i]); cause != nil {
+			if readOnly == nil {
+				readOnly = map[string]string{}
+			}
+			readOnly[mnt.Path] = cause.Error()
+			m.readOnlyInstead(mnt, held[i])
+		}
+	}
+	for _, dir := range l.Folders {
+		_ = os.MkdirAll(dir, 0o700) // if its overlay failed, that is reported
+	}
+	own := filepath.Join(privateDir, "own")
+	m.do("create", own, func() error { return errors.Join(unix.Mkdir(own, 0o700), unix.Mkdir(own+"/home", 0o700)) })
+	m.mount(own, privateDir, "", unix.MS_BIND, "")
+	m.mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "ptmxmode=0666,mode=620")
+	if l.Network == manifest.Lab && m.err == nil {
+		// /sys/class/net then shows the box's links. Where the host's /sys is partly masked, this is refused.
+		_ = unix.Mount("sysfs", "/sys", "sysfs", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
+	}
+	m.do("keep", privateDir, func() (err error) {
+		stage, err = unix.FcntlInt(uintptr(stage), unix.F_DUPFD_CLOEXEC, 0)
+		return err
+	})
+	return stage, readOnly, m.err
+}
+
+// overlay returns the cause if the kernel refuses this one overlay.
+func (m *mounter) overlay(i int, mnt mount, lower int) (refused error) {
+	upper, work := filepath.Join(privateDir, upperName(i)), filepath.Join(privateDir, "work"+strconv.Itoa(i))
+	m.mountPoint(mnt.Path, false)
+	m.do("prepare", mnt.Path, func() error {
+		err := errors.Join(unix.Mkdir(work, 0o700), mirror(sandbox.FDPath(lower), upper, "."))
+		for _, name := range mnt.Hide {
+			// Device 0:0 is overlayfs's whiteout. Two sources may hide the same folder.
+			if hideErr := errors.Join(mirror(sandbox.FDPath(lower), upper, filepath.Dir(name)),
+				unix.Mknod(filepath.Join(upper, name), unix.S_IFCHR, 0)); !errors.Is(hideErr, fs.ErrExist) {
+				err = errors.Join(err, hideErr)
+			}
+		}
+		for name, target := range mnt.Links {
+			err = errors.Join(err, mirror(sandbox.FDPath(lower), upper, filepath.Dir(name)), unix.Symlink(target, filepath.Join(upper, name)))
+		}
+		return err
+	})
+	if m.err != nil {
+		return nil
+	}
+	return unix.Mount("overlay", mnt.Path, "overlay", unix.MS_NOSUID|unix.MS_NODEV,
+		"userxattr,volatile,lowerdir="+sandbox.FDPath(lower)+",upperdir="+upper+",workdir="+work)
+}
+
+// mirror makes dir in the upper layer, with the permissions that it has in the lower one.
+func mirror(lower, upper, dir string) error {
+	path := filepath.Join(upper, dir)
+	if unix.Access(path, unix.F_OK) == nil {
+		return nil
+	}
+	if dir != "." {
+		if err := mirror(lower, upper, filepath.Dir(dir)); err != nil {
+			return err
+		}
+	}
+	var st unix.Stat_t
+	return errors.Join(unix.Stat(lower+"/"+dir, &st), unix.Mkdir(path, 0), unix.Chmod(path, st.Mode&0o7777))
+}
+
+func (m *mounter) readOnlyInstead(mnt mount, lower int) {
+	if mnt.Path != "/" {
+		m.mount(sandbox.FDPath(lower), mnt.Path, "", unix.MS_BIND|unix.MS_REC, "")
+	}
+	for _, name := range mnt.Hide {
+		m.mount("tmpfs", filepath.Join(mnt.Path, name), "tmpfs", unix.MS_RDONLY, "")
+	}
+}
+
+// protectProc closes the box's /proc to root, which needs no capability to change the host through it.
+func protectProc(network manifest.Network) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	m := mounter{}
+	if network == manifest.Lab {
+		m.mount("/proc/sys/net", "/proc/sys/net", "", unix.MS_BIND, "")
+	}
+	m.mount("", "/proc", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|procFlags, "")
+	return m.err
+}

@@ -1,0 +1,5 @@
+package strongest
+
+import "github.com/qualify/qualify/internal/sandbox/keeper"
+
+var start = keeper.NewSeatbelt
