@@ -159,23 +159,27 @@ func TestFallbackLeavesNothingWhenKilled(t *testing.T) {
 	}
 }
 
-// Without overlays the cache can't be hidden, so Python is told to ignore it. Where nothing shows that it did,
-// the check doesn't pass.
-func TestFallbackNeverPassesOnStaleBytecode(t *testing.T) {
+// Without overlays the cache stays in sight, but can't be read.
+func TestFallbackNeverRunsStaleBytecode(t *testing.T) {
 	t.Parallel()
 	python := testenv.Need(t, "/usr/bin/python3")
-	check := func(id, flag string) string {
-		return "id: " + id + ", exit_code_only: true, argv: [" + python + ", " + flag + `, -c, 'import sys; sys.path.append("."); import answer']`
+	flags := map[string]string{"plain": "-u", "no-variables": "-E", "isolated": "-I"}
+	checks := []string{scriptCheck("copies", "exit_code_only: true", "cp -r . $TMPDIR/copy")}
+	for id, flag := range flags {
+		checks = append(checks, "id: "+id+", exit_code_only: true, argv: [sh, run.sh, "+flag+"]")
 	}
-	dir := project(t, map[string]string{"answer.py": "print('pinned')\n"}, check("plain", "-u"), check("no-variables", "-E"), check("isolated", "-I"))
+	dir := project(t, map[string]string{"answer.py": "print('pinned')\n",
+		"run.sh": python + ` $1 -c 'import sys; sys.path.append("."); import answer; open(__import__("json").__cached__)'`}, checks...)
 	shell(t, dir, `echo "print('cached')" >answer.py; `+python+` -m compileall -q --invalidation-mode unchecked-hash answer.py; git checkout -q answer.py`)
 	output := testenv.Dir(t) + "/out"
-	o := outcomeOf(t, restricted(t, "like-docker", dir, "--output-dir", output)).exits(3, "__pycache__")
+	o := outcomeOf(t, restricted(t, "like-docker", dir, "--output-dir", output))
 	o.dir = output
-	o.check("isolated", verdict.UnmetRequirement)
-	for _, id := range []string{"plain", "no-variables"} {
+	for id := range flags {
 		if got := testenv.Read(t, output, string(o.check(id, "").Stdout.Path)); got != "pinned\n" {
 			t.Errorf("%s ran %q", id, got)
 		}
+	}
+	if hint := o.check("copies", verdict.NonzeroExit).Hint; !strings.Contains(hint, "__pycache__") {
+		t.Errorf("hint: %s", hint)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/sandbox"
@@ -116,8 +115,7 @@ func (x *Examination) examineManifest(ctx context.Context, r *runner) {
 		for _, s := range stops {
 			if _, seen := at[*s]; !seen {
 				at[*s] = len(x.Obstacles)
-				hint, _, _ := strings.Cut(nextSteps[s.reason], `; "qualify doctor"`)
-				x.Obstacles = append(x.Obstacles, Obstacle{Reason: s.reason, Detail: s.detail, Hint: hint})
+				x.Obstacles = append(x.Obstacles, Obstacle{Reason: s.reason, Detail: s.detail, Hint: nextStep(e.spec, s.reason, doctorSteps)})
 			}
 			o := &x.Obstacles[at[*s]]
 			o.Checks = append(o.Checks, e.spec.ID)

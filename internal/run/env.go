@@ -60,17 +60,7 @@ func (e *execution) addBoxEnv() {
 			env[name] = folder
 		}
 	}
-	if e.bytecodeInSight() {
-		env["PYTHONPYCACHEPREFIX"] = e.box.Private() + "/pycache"
-		e.addLimit("Cached bytecode lies beside the sources and can't be hidden by this backend. Python was told to ignore it, " +
-			"which it doesn't heed if a script starts it with -E or -I.")
-	}
 	e.env = env
-}
-
-// bytecodeInSight reports whether checks can see caches that Python would trust.
-func (r *runner) bytecodeInSight() bool {
-	return !r.sandbox.Info().HidesFiles && slices.ContainsFunc(r.overlays, func(o sandbox.Overlay) bool { return len(o.Hide) > 0 })
 }
 
 // command is argv as the box starts it, with the check's environment and folder.

@@ -33,6 +33,8 @@ type execution struct {
 	observation *loaded.Observation
 	// echo, if set, gets standard output and standard error as well as the logs.
 	echo []io.Writer
+	// steps, if set, replace some of the usual hints.
+	steps map[verdict.Reason]string
 }
 
 func (r *runner) newExecution(i int) *execution {
@@ -57,7 +59,7 @@ func (e *execution) run(ctx context.Context) {
 	stopped := e.obstacle(ctx)
 	switch {
 	case stopped != nil:
-	case e.carryOver(ctx):
+	case e.carryOver():
 		return
 	case e.spec.Parity != nil:
 		e.collectParity()
@@ -183,9 +185,6 @@ func (e *execution) execute(ctx context.Context) *stop {
 		c.Modified = e.sources.Modified(e.box)
 		e.collectEvidence()
 		e.evidenceError(e.collectLoads(context.WithoutCancel(ctx)))
-	}
-	if stopped == nil && c.LoadObservation == receipt.NotObserved && e.bytecodeInSight() {
-		return stopf(verdict.UnmetRequirement, "it may have run stale bytecode, which this sandbox can't hide: remove the sources' __pycache__ folders")
 	}
 	return stopped
 }

@@ -9,10 +9,19 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-// nextSteps are by reason. ID stands for the check's.
+const (
+	elsewhere       = `run it on a machine that has this`
+	mendHop         = `mend the hop or guard that the failed finding names`
+	mendAdapter     = `make the adapter report what the inconclusive finding names`
+	raiseTimeout    = `raise "timeout" (at most 1800)`
+	declareEvidence = `declare "junit", "json_evidence" or "artifacts"`
+	outputIsAbove   = `its output is above; it ran with an empty HOME, few variables and network MODE`
+)
+
+// nextSteps are by reason. ID and MODE stand for the check's id and network.
 var nextSteps = map[verdict.Reason]string{
 	verdict.DependencyNotPassed:       `get the checks under "needs" to pass first`,
-	verdict.UnmetRequirement:          `run it on a machine that has this; "qualify doctor" lists all that is missing here`,
+	verdict.UnmetRequirement:          elsewhere + `; "qualify doctor" lists all that is missing here`,
 	verdict.MissingInput:              `put it in place before the run, or correct "inputs" or "cwd"; nothing is downloaded or made up`,
 	verdict.MissingExecutable:         `install it before the run, or correct "argv" or the PATH in "env"`,
 	verdict.Interrupted:               `run again; with --rerun and this receipt's folder, the passes carry over`,
@@ -20,18 +29,42 @@ var nextSteps = map[verdict.Reason]string{
 	verdict.SourceModified:            `make it write below {output} or to an untracked file, or commit what it generates; your files are unchanged`,
 	verdict.SourceShadowed:            `uninstall that copy, install the project as editable, or put the pinned folder first with PYTHONPATH in "env"`,
 	verdict.UnpinnedCodeLoaded:        `commit or remove that code, or name it under "inputs" or the source's "exclude"`,
-	verdict.LineageViolation:          `mend the hop or guard that the failed finding names; the folder ID_lineage has each run's record`,
+	verdict.LineageViolation:          mendHop + `; the folder ID_lineage has each run's record`,
 	verdict.ParityMismatch:            `rebuild the side that is out of date; if rounding explains the difference, set "tolerance"`,
-	verdict.LineageInconclusive:       `make the adapter report what the inconclusive finding names; the folder ID_lineage has each run's record`,
+	verdict.LineageInconclusive:       mendAdapter + `; the folder ID_lineage has each run's record`,
 	verdict.MissingPreinstalledModule: `install it in the check's environment before the run, or name its folder in "env" (PYTHONPATH, NODE_PATH)`,
-	verdict.TimedOut:                  `raise "timeout" (at most 1800), or see where it hangs with "qualify try ID"`,
+	verdict.TimedOut:                  raiseTimeout + `, or see where it hangs with "qualify try ID"`,
 	verdict.ReportedTestFailures:      `"qualify try ID" runs it again on your working tree`,
 	verdict.NonzeroExit:               `"qualify try ID" runs it again on your working tree`,
 	verdict.MissingOrInvalidEvidence:  `the check itself must write each declared file below {output}, and JSON evidence needs "status": "passed"`,
 	verdict.NoPassingExecutedTests:    `select tests that run here: a skipped test is no evidence`,
 	verdict.TooFewTests:               `find out which tests are skipped or no longer collected, or lower "min_tests"`,
 	verdict.LoadNotObserved:           `make the check load what "loads" names from the source; run Python without -I or -S, and let scripts add to PYTHONPATH and NODE_OPTIONS rather than replace them`,
-	verdict.NoEvidence:                `declare "junit", "json_evidence" or "artifacts", or say "exit_code_only: true"`,
+	verdict.NoEvidence:                declareEvidence + `, or say "exit_code_only: true"`,
+}
+
+// trialSteps and doctorSteps replace those that would send the user back to the same command, or to a receipt.
+var (
+	trialSteps = map[verdict.Reason]string{
+		verdict.Interrupted:          ``,
+		verdict.TimedOut:             raiseTimeout,
+		verdict.ReportedTestFailures: outputIsAbove,
+		verdict.NonzeroExit:          outputIsAbove,
+		verdict.LineageViolation:     mendHop + `; after "qualify run", the folder ID_lineage has each run's record`,
+		verdict.LineageInconclusive:  mendAdapter + `; after "qualify run", the folder ID_lineage has each run's record`,
+	}
+	doctorSteps = map[verdict.Reason]string{verdict.UnmetRequirement: elsewhere}
+)
+
+func nextStep(spec *manifest.Check, reason verdict.Reason, replacements map[verdict.Reason]string) string {
+	if reason == verdict.NoEvidence && spec.Layer == "science" {
+		return declareEvidence
+	}
+	step, replaced := replacements[reason]
+	if !replaced {
+		step = nextSteps[reason]
+	}
+	return strings.NewReplacer("ID", spec.ID, "MODE", string(spec.Network)).Replace(step)
 }
 
 // A symptom is what programs print when they run into the sandbox, in lower case.
@@ -64,16 +97,21 @@ var symptoms = []symptom{
 		`to build links, routes and filters, set "network: lab"`},
 }
 
-var withoutOverlays = symptom{signs: []string{"permission denied", "eacces:", "read-only file system", "erofs:"},
-	remedy: `the sources or "scratch" folders got no throwaway overlay here, and are read-only: write below {output} or $TMPDIR, or see "qualify doctor"`}
+// withoutOverlays come after the first of the symptoms.
+var withoutOverlays = []symptom{
+	{[]string{".pyc' for reading", ".pyc: cannot open", ".pyc: permission denied"}, nil,
+		`this sandbox keeps checks from reading the sources' __pycache__ folders, which may be stale: remove them, or don't copy them`},
+	{[]string{"permission denied", "eacces:", "read-only file system", "erofs:"}, nil,
+		`the sources or "scratch" folders got no throwaway overlay here, and are read-only: write below {output} or $TMPDIR, or see "qualify doctor"`},
+}
 
 // hint is the next step for a check that didn't pass.
 func (e *execution) hint() string {
 	spec, c, dir := e.spec, e.record, e.Output
-	step := strings.ReplaceAll(nextSteps[c.Reason], "ID", c.ID)
-	if c.Reason == verdict.NoEvidence && spec.Layer == "science" {
-		step, _, _ = strings.Cut(step, ", or say")
+	if c.Status == verdict.Passed {
+		return ""
 	}
+	step := nextStep(spec, c.Reason, e.steps)
 	if !slices.Contains([]verdict.Reason{verdict.TimedOut, verdict.ReportedTestFailures, verdict.NonzeroExit, verdict.MissingOrInvalidEvidence}, c.Reason) {
 		return step
 	}
@@ -86,7 +124,7 @@ func (e *execution) hint() string {
 	said = bytes.ToLower(said)
 	candidates := symptoms
 	if e.box != nil && len(e.box.ReadOnly()) > 0 {
-		candidates = slices.Insert(slices.Clone(symptoms), 1, withoutOverlays)
+		candidates = slices.Insert(slices.Clone(symptoms), 1, withoutOverlays...)
 	}
 	for _, s := range candidates {
 		if (s.modes == nil || slices.Contains(s.modes, spec.Network)) &&

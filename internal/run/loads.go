@@ -30,7 +30,7 @@ func sandboxFiles() map[string][]byte { return loaded.Files() }
 // may replace PYTHONPATH. An environment whose own program is the command is spared the slower imports.
 func (e *execution) observerOverlays(paths []string) (overlays []sandbox.Overlay) {
 	info := e.sandbox.Info()
-	if !info.HidesFiles {
+	if !info.Overlays {
 		return nil
 	}
 	paths = append(slices.Clip(paths), e.spec.Cwd+"/.venv", e.spec.Cwd+"/venv")

@@ -105,7 +105,7 @@ func (r *runner) leftUndeclared() bool {
 
 // carryOver reports whether it filled the record in from the earlier receipt. If not, it records what a later
 // run must know to do so.
-func (e *execution) carryOver(context.Context) bool {
+func (e *execution) carryOver() bool {
 	i := e.index[e.spec.ID]
 	ranAgain := func(id string) bool { return e.receipt.Checks[e.index[id]].CarriedFrom == "" }
 	if e.earlier != nil && e.carry[i] && !slices.ContainsFunc(e.spec.Needs, ranAgain) && e.copyEvidence(&e.earlier.Checks[i]) {

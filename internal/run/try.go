@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
@@ -54,23 +53,9 @@ func (r *runner) try(ctx context.Context, i int, echo []io.Writer) *receipt.Chec
 		r.try(ctx, r.index[id], echo)
 	}
 	e := r.newExecution(i)
-	e.echo = echo
+	e.echo, e.steps = echo, trialSteps
 	r.Events(Event{Started: e.spec})
 	e.run(ctx)
-	e.adviseTrial()
 	r.Events(Event{Ended: e.record})
 	return e.record
-}
-
-// adviseTrial leaves out the hints that only make sense beside a receipt.
-func (e *execution) adviseTrial() {
-	switch c := e.record; {
-	case c.Reason == verdict.Interrupted:
-		c.Hint = ""
-	case c.Hint != "" && c.Hint == strings.ReplaceAll(nextSteps[verdict.NonzeroExit], "ID", c.ID):
-		c.Hint = "its output is above; it ran with an empty HOME, few variables and network " + string(c.Network)
-	default:
-		c.Hint, _, _ = strings.Cut(c.Hint, `, or see where it hangs`)
-		c.Hint = strings.Replace(c.Hint, "; the folder ", `; after "qualify run", the folder `, 1)
-	}
 }

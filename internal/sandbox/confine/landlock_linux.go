@@ -19,7 +19,7 @@ const (
 )
 
 // fileRights are those that a rule for a file, and not a folder, can grant.
-const fileRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+const fileRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 
 // ChangeRights are all the ways to change files that this version of Landlock can refuse.
 func ChangeRights(abi int) uint64 {
@@ -71,7 +71,7 @@ func Landlock(abi int, access uint64, paths []string) error {
 			fd, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 		}
 		if err != nil {
-			return err
+			continue // such as a file that has gone meanwhile; with no rule it stays closed
 		}
 		rule := unix.LandlockPathBeneathAttr{Allowed_access: allowed, Parent_fd: int32(fd)}
 		_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)

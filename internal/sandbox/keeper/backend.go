@@ -58,6 +58,11 @@ func (k *backend) Open(spec sandbox.Spec) (sandbox.Box, error) {
 		return nil, err
 	}
 	for _, o := range spec.Overlays {
+		for _, name := range o.Hide {
+			if path, err := filepath.EvalSymlinks(filepath.Join(o.Path, name)); err == nil {
+				b.order.Hidden = append(b.order.Hidden, path)
+			}
+		}
 		if spec.Output == "" || !sandbox.Within(filepath.Clean(o.Path), spec.Output) {
 			b.readOnly = append(b.readOnly, filepath.Clean(o.Path)+" (this sandbox has none)")
 		}

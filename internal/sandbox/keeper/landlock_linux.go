@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -122,11 +123,12 @@ func confineThread(o *order, rules []confine.Rule) (listener int, err error) {
 	for _, pattern := range append([]string{"ptmx", "pts"}, confine.Devices...) {
 		paths, _ := filepath.Glob("/dev/" + pattern)
 		// A tunnel would be a link in the host's network.
-		writable = append(writable, slices.DeleteFunc(paths, func(path string) bool {
-			return path == "/dev/net/tun" || unix.Access(path, unix.F_OK) != nil
-		})...)
+		writable = append(writable, slices.DeleteFunc(paths, func(path string) bool { return path == "/dev/net/tun" })...)
 	}
-	if err := confine.Landlock(o.ABI, confine.ChangeRights(o.ABI), writable); err != nil {
+	if err = confine.Landlock(o.ABI, confine.ChangeRights(o.ABI), writable); err == nil && len(o.Hidden) > 0 {
+		err = confine.Landlock(o.ABI, unix.LANDLOCK_ACCESS_FS_READ_FILE, allBut(o.Hidden))
+	}
+	if err != nil {
 		return 0, fmt.Errorf("apply Landlock: %w", err)
 	}
 	// Netlink would talk to the host's network.
@@ -136,4 +138,31 @@ func confineThread(o *order, rules []confine.Rule) (listener int, err error) {
 		listener, err = confine.Filter(rules, firstUnknownCall, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	return listener, err
+}
+
+// allBut covers the file system without the hidden folders, as Landlock can only allow: it lists all that stands
+// beside the way to them. It leaves out links, which could lead back into one.
+func allBut(hidden []string) (paths []string) {
+	onTheWay := map[string]bool{}
+	for _, path := range hidden {
+		for dir := filepath.Dir(path); !onTheWay[dir]; dir = filepath.Dir(dir) {
+			onTheWay[dir] = true
+		}
+	}
+	for _, path := range hidden {
+		onTheWay[path] = false
+	}
+	for dir, open := range onTheWay {
+		if !open {
+			continue
+		}
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			if _, known := onTheWay[path]; !known && entry.Type() != fs.ModeSymlink {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }

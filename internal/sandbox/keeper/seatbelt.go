@@ -61,6 +61,10 @@ const folderProfile = `(allow file-write* file-ioctl (subpath (param "%[1]s")))
 (allow network-outbound (remote unix-socket (subpath (param "%[1]s"))))
 `
 
+// hiddenProfile overrides the base profile, as the last rule that fits decides. The folder can still be listed.
+const hiddenProfile = `(deny file-read-data (require-all (subpath (param "%s")) (vnode-type REGULAR-FILE)))
+`
+
 // loopbackProfile filters outbound by the remote address: by the local one, an unbound socket may go anywhere.
 // Servers bind the wildcard address, which "localhost" doesn't match.
 const loopbackProfile = `(allow system-socket (socket-domain AF_INET) (socket-domain AF_INET6))
@@ -75,6 +79,11 @@ func seatbeltArguments(o *order) (args []string) {
 	for i, folder := range o.writable() {
 		name := fmt.Sprint("FOLDER", i)
 		profile += fmt.Sprintf(folderProfile, name)
+		args = append(args, "-D", name+"="+folder)
+	}
+	for i, folder := range o.Hidden {
+		name := fmt.Sprint("HIDDEN", i)
+		profile += fmt.Sprintf(hiddenProfile, name)
 		args = append(args, "-D", name+"="+folder)
 	}
 	if o.Network == manifest.Loopback {

@@ -60,9 +60,10 @@ func TestSeatbeltProbeFailsIfTheProfileIsRefused(t *testing.T) {
 func TestProfileHoldsNoPathAndNoWayOut(t *testing.T) {
 	const odd = `/out "put")(allow default)(\`
 	for _, network := range []manifest.Network{manifest.DenyAll, manifest.Loopback} {
-		args := seatbeltArguments(&order{Network: network, Private: "/private/box", Output: odd})
+		args := seatbeltArguments(&order{Network: network, Private: "/private/box", Output: odd, Hidden: []string{"/cache"}})
 		profile := args[slices.Index(args, "-p")+1]
-		if !slices.Equal(args[:4], []string{"-D", "FOLDER0=/private/box", "-D", "FOLDER1=" + odd}) || strings.Contains(profile, "/out") || strings.Contains(profile, "/box") {
+		if !slices.Equal(args[:6], []string{"-D", "FOLDER0=/private/box", "-D", "FOLDER1=" + odd, "-D", "HIDDEN0=/cache"}) ||
+			!strings.Contains(profile, `(deny file-read-data (require-all (subpath (param "HIDDEN0"))`) || strings.Contains(profile, "/out") || strings.Contains(profile, "/box") {
 			t.Errorf("paths must be parameters: %q", args)
 		}
 		if strings.Count(profile, "(") != strings.Count(profile, ")") || !strings.HasPrefix(profile, "(version 1)\n(deny default)\n") {
