@@ -279,6 +279,24 @@ func TestChangesDuringTheRunFailIt(t *testing.T) {
 	}
 }
 
+func TestAReplacedProgramFailsTheRun(t *testing.T) {
+	t.Parallel()
+	for script, code := range map[string]int{"touch qualify": 0, "cp qualify new; mv new qualify": 0, "cp qualify new; echo >>new; mv new qualify": 1, "rm qualify": 1} {
+		bin, output := testenv.Dir(t), testenv.Dir(t)+"/out"
+		cmd := qualifyCommand(t, project(t, nil, scriptCheck("a", "exit_code_only: true", "touch $OUT/started; until [ -e $OUT/go ]; do sleep 0.01; done")), "-o", output)
+		shell(t, bin, "cp '"+cmd.Path+"' qualify")
+		cmd.Path = bin + "/qualify"
+		testenv.Must(t, cmd.Start())
+		eventually(t, "the check runs", func() bool { _, err := os.Stat(output + "/started"); return err == nil })
+		shell(t, bin, script+"; touch "+output+"/go")
+		_ = cmd.Wait()
+		r := outcome{TB: t, dir: output}.receipt()
+		if cmd.ProcessState.ExitCode() != code || (r.HarnessIntegrity.Status == verdict.Failed) != (code == 1) {
+			t.Errorf("%s: %v, %+v", script, cmd.ProcessState, r.HarnessIntegrity)
+		}
+	}
+}
+
 func TestInterruptLeavesAReceipt(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // Sum identifies a file's bytes.
@@ -71,6 +73,17 @@ func Path(path string) (Sum, error) {
 	}
 	return Files(filepath.Dir(path), []string{filepath.Base(path)})[0].Regular()
 }
+
+// StampOf is the stamp of the file that path leads to, or zero.
+func StampOf(path string) Stamp {
+	var st unix.Stat_t
+	if unix.Stat(path, &st) != nil {
+		return Stamp{}
+	}
+	return stampOf(&st)
+}
+
+func stampOf(st *unix.Stat_t) Stamp { return Stamp{st.Ino, st.Ctim.Nano()} }
 
 // Files hashes the named files below dir. Names are slash-separated, and quickest when sorted.
 // No name leads out of dir: one with "..", or with a link among its folders, is an error.

@@ -66,7 +66,7 @@ func (r *reader) hash(name string) Entry {
 	if err != nil {
 		return Entry{Err: err}
 	}
-	e := Entry{Sum: Sum{r.hex(r.sha), st.Size}, Mode: mode, Stamp: Stamp{st.Ino, st.Ctim.Nano()}}
+	e := Entry{Sum: Sum{r.hex(r.sha), st.Size}, Mode: mode, Stamp: stampOf(&st)}
 	if r.blob != nil {
 		e.Blob = r.hex(r.blob)
 		e.Pointer = st.Size <= MaxPointerSize && bytes.HasPrefix(r.buf[:st.Size], []byte(PointerPrefix))

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/qualify/qualify/internal/digest"
@@ -25,6 +24,10 @@ func (e *execution) noteStale() {
 // collectEvidence hashes what the check declared, whatever its verdict will be.
 func (e *execution) collectEvidence() {
 	c, files := e.record, e.hashOutput(e.spec.Evidence())
+	artifacts := map[string]bool{}
+	for _, name := range e.spec.Artifacts {
+		artifacts[name] = true
+	}
 	for _, f := range files {
 		if string(f.Path) == e.spec.JUnit {
 			c.JUnit = &receipt.JUnit{File: f}
@@ -32,7 +35,7 @@ func (e *execution) collectEvidence() {
 		if string(f.Path) == e.spec.JSONEvidence {
 			c.JSONEvidence = &f
 		}
-		if slices.Contains(e.spec.Artifacts, string(f.Path)) {
+		if artifacts[string(f.Path)] {
 			c.Artifacts = append(c.Artifacts, f)
 		}
 	}

@@ -3,6 +3,7 @@ package run
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -13,15 +14,34 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-func hashHarness() (sum digest.Sum, err error) {
-	path, err := os.Executable()
-	if err == nil {
-		sum, err = digest.Path(path)
+// A harness is the running program's file.
+type harness struct {
+	path  string
+	sum   digest.Sum
+	stamp digest.Stamp
+}
+
+func hashHarness() (h harness, err error) {
+	if h.path, err = os.Executable(); err == nil {
+		h.stamp = digest.StampOf(h.path)
+		h.sum, err = digest.Path(h.path)
 	}
 	if err != nil {
-		return sum, &verdict.Refusal{Problem: "qualify can't hash its own program: " + err.Error(), Hint: "make it readable"}
+		return h, &verdict.Refusal{Problem: "qualify can't hash its own program: " + err.Error(), Hint: "make it readable"}
 	}
-	return sum, nil
+	return h, nil
+}
+
+// changes reads the program again only if it was touched: Linux lets nobody write to a file that is running,
+// and reading it would be a third of a short run.
+func (h harness) changes() []string {
+	if runtime.GOOS == "linux" && digest.StampOf(h.path) == h.stamp {
+		return nil
+	}
+	if sum, err := digest.Path(h.path); err != nil || sum != h.sum {
+		return []string{"the qualify program was changed during the run"}
+	}
+	return nil
 }
 
 // checkIntegrity hashes everything again after the last check.
@@ -49,12 +69,7 @@ func (r *runner) checkIntegrity() {
 		}
 		return nil
 	})
-	check(&r.receipt.HarnessIntegrity, func() []string {
-		if sum, err := hashHarness(); err != nil || sum != r.harness {
-			return []string{"the qualify program was changed during the run"}
-		}
-		return nil
-	})
+	check(&r.receipt.HarnessIntegrity, r.harness.changes)
 	check(&r.receipt.EvidenceIntegrity, r.evidenceChanges)
 }
 

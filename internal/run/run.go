@@ -50,7 +50,7 @@ type runner struct {
 	receipt  *receipt.Receipt
 	index    map[string]int // of checks, by id
 	overlays []sandbox.Overlay
-	harness  digest.Sum
+	harness  harness
 
 	mu sync.Mutex // guards receipt.Limits while checks run
 	loadState
@@ -140,7 +140,7 @@ func (r *runner) prepare(ctx context.Context, selected []int) (err error) {
 		err = r.pin(ctx)
 	}
 	wg.Wait()
-	r.receipt.HarnessSHA256 = r.harness.SHA256
+	r.receipt.HarnessSHA256 = r.harness.sum.SHA256
 	if err := errors.Join(err, probeErr, harnessErr); err != nil {
 		return err
 	}

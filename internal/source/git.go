@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,9 +30,15 @@ var gitOptions = []string{"git", "-c", "core.fsmonitor=false", "-c", "core.hooks
 
 // git runs a command that starts no other program. Those that may run filters go through a confinedGit.
 func git(dir, stdin string, args ...string) (string, error) {
+	var stdout strings.Builder
+	err := gitTo(&stdout, dir, stdin, args...)
+	return stdout.String(), err
+}
+
+func gitTo(stdout io.Writer, dir, stdin string, args ...string) error {
 	cmd := exec.Command("git", slices.Concat(gitOptions[1:], args)...)
-	var stdout, stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, GitEnv(), &stdout, &stderr
+	var stderr strings.Builder
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, GitEnv(), stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C must not look like a broken repository
 	if stdin != "" {
 		cmd.Stdin = strings.NewReader(stdin)
@@ -41,7 +48,24 @@ func git(dir, stdin string, args ...string) (string, error) {
 		first, _, _ := strings.Cut(strings.TrimPrefix(stderr.String(), "fatal: "), "\n")
 		err = errors.New("git: " + first)
 	}
-	return stdout.String(), err
+	return err
+}
+
+// records passes each NUL-ended record on as soon as it is whole.
+type records struct {
+	use  func(string)
+	rest string
+}
+
+func (r *records) Write(p []byte) (int, error) {
+	for r.rest += string(p); ; {
+		record, rest, whole := strings.Cut(r.rest, "\x00")
+		if !whole {
+			return len(p), nil
+		}
+		r.use(record)
+		r.rest = rest
+	}
 }
 
 func splitNUL(s string) []string {

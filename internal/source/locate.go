@@ -51,7 +51,7 @@ func (p *Pin) locate(path string) Place {
 	place := Place{Standing: Untracked, Pin: p, Name: name}
 	if f, ok := p.Files.Find(name); ok {
 		place.Standing, place.Sum = Pinned, f.Sum
-	} else if local && under(name, p.Exclude) {
+	} else if local && p.exclude.covers(name) {
 		place.Standing = Excluded
 	} else if _, _, ok := p.tracked(path); ok {
 		place.Standing = Tracked

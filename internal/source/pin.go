@@ -23,9 +23,10 @@ import (
 // A Pin is one source that was found to be exactly its revision.
 type Pin struct {
 	Snapshot
-	sandbox *sandbox.Sandbox
-	repos   []*repo
-	tree    []blob // every file of the revision below the root
+	paths, exclude pathSet
+	sandbox        *sandbox.Sandbox
+	repos          []*repo
+	tree           []blob // every file of the revision below the root
 	// wholeTree is the same from the top of the work tree, and is seldom needed.
 	wholeTree func() *Pin
 
@@ -52,8 +53,9 @@ func newPin(src manifest.Source, bound []string) (*Pin, error) {
 			Hint: `check that revision out, or change "revision" in the manifest`}
 	}
 	p := &Pin{Snapshot: Snapshot{Root: digest.Name(root), Revision: r.head, Paths: cleaned(src.Paths), Exclude: cleaned(src.Exclude)}}
+	p.paths, p.exclude = newPathSet(p.Paths...), newPathSet(p.Exclude...)
 	for _, path := range bound {
-		if name, ok := relative(root, path); ok && !slices.Contains(p.BoundElsewhere, digest.Name(name)) {
+		if name, ok := relative(root, path); ok {
 			p.BoundElsewhere = append(p.BoundElsewhere, digest.Name(name))
 		}
 	}
@@ -70,12 +72,6 @@ func cleaned(paths []string) (clean []string) {
 		clean = append(clean, path.Clean(p))
 	}
 	return clean
-}
-
-// relative returns the name that an absolute path has below root.
-func relative(root, path string) (string, bool) {
-	name, err := filepath.Rel(root, path)
-	return name, err == nil && filepath.IsLocal(name)
 }
 
 // verify compares the work tree with the revision. manifestPath may be edited.
@@ -122,17 +118,17 @@ var placeholders = []string{".gitkeep", ".keep", ".gitignore"}
 // scope returns the revision's files that "paths" names, and notes where "paths" or "exclude" is wrong.
 func (p *Pin) scope() []blob {
 	scope := p.tree
-	if !slices.Contains(p.Paths, ".") {
-		scope = slices.DeleteFunc(slices.Clone(scope), func(b blob) bool { return !under(b.name, p.Paths) })
+	if !p.paths["."] {
+		scope = slices.DeleteFunc(slices.Clone(scope), func(b blob) bool { return !p.paths.covers(b.name) })
 	}
 	for _, name := range p.Paths {
-		if len(p.treeBelow(name)) == 0 && !under(name, p.unlisted) && !slices.ContainsFunc(p.unlisted, func(sub string) bool { return under(sub, []string{name}) }) {
+		if len(p.treeBelow(name)) == 0 && !slices.ContainsFunc(p.unlisted, func(sub string) bool { return within(name, sub) || within(sub, name) }) {
 			p.faults.add(unmatched, name, `named in "paths", but the revision has no such file or folder`)
 		}
 	}
 	for _, name := range p.Exclude {
 		for _, b := range p.treeBelow(name) {
-			if under(b.name, p.Paths) && (b.name == name || !slices.Contains(placeholders, path.Base(b.name))) {
+			if p.paths.covers(b.name) && (b.name == name || !slices.Contains(placeholders, path.Base(b.name))) {
 				p.faults.add(excluded, name, `named in "exclude", but `+b.name+" is tracked and in scope")
 				break
 			}
@@ -178,7 +174,7 @@ func (p *Pin) changedOutside(ctx context.Context) (outside []string, err error) 
 	names, err := g.run(nil, "-c", "diff.autoRefreshIndex=true", "diff", "--name-only", "-z", "--relative", "--no-renames", "--no-ext-diff",
 		"--ignore-submodules=untracked", p.Revision, "--", ".")
 	for _, name := range names {
-		if under(name, p.Paths) || under(name, p.Exclude) {
+		if p.paths.covers(name) || p.exclude.covers(name) {
 			continue
 		}
 		outside = append(outside, name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -37,10 +36,12 @@ func List(m *manifest.Manifest) (*Set, error) {
 		}
 	}
 	var places []string
-	for _, path := range slices.Sorted(maps.Keys(bound)) {
+	for path := range bound {
 		// If it is a link, both the link and its target may stand in a source.
 		places = append(places, filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path)), RealPath(path))
 	}
+	slices.Sort(places)
+	places = slices.Compact(places)
 	var errs []error
 	for _, src := range m.Sources {
 		p, err := newPin(src, places)
@@ -157,7 +158,10 @@ func (s *Set) Limits() (limits []string) {
 		}
 		var loose []string
 		for _, f := range p.Files {
-			if path := filepath.Join(p.root(), f.Name); f.Kind == Link && !s.holds(path) {
+			if f.Kind != Link {
+				continue
+			}
+			if path := filepath.Join(p.root(), f.Name); !s.holds(path) {
 				target, _ := os.Readlink(path)
 				loose = append(loose, f.Name+" -> "+target)
 			}
@@ -174,7 +178,7 @@ func (s *Set) holds(link string) bool {
 	target, err := filepath.EvalSymlinks(link)
 	return err == nil && slices.ContainsFunc(s.Pins, func(p *Pin) bool {
 		name, ok := relative(p.root(), target)
-		return ok && under(name, p.Paths) && len(p.Files.below(name)) > 0
+		return ok && p.paths.covers(name) && len(p.Files.below(name)) > 0
 	})
 }
 

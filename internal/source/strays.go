@@ -2,6 +2,7 @@ package source
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -23,14 +24,17 @@ type walk struct {
 	strays
 	*Snapshot
 	pinned []string // sorted
-	skip   []string
+	// Untracked files may stand in both. Where a folder of pinned files is excluded, it isn't read at all.
+	exclude, leftOut pathSet
 }
 
 // findStrays walks the scope, given the sorted names of its pinned files. It leaves out the folders in skip.
 func (s *Snapshot) findStrays(names, skip []string) strays {
-	w := &walk{Snapshot: s, pinned: names, skip: skip}
-	for i, name := range s.Paths {
-		if slices.Index(s.Paths, name) < i || name != "." && under(path.Dir(name), s.Paths) {
+	w := &walk{Snapshot: s, pinned: names, exclude: newPathSet(s.Exclude...), leftOut: newPathSet(slices.Concat(s.Exclude, skip)...)}
+	maps.Copy(w.leftOut, newPathSet(s.BoundElsewhere...))
+	paths := newPathSet(s.Paths...)
+	for name := range paths {
+		if name != "." && paths.covers(path.Dir(name)) {
 			continue
 		}
 		if w.isPinned(name) {
@@ -61,13 +65,6 @@ func (w *walk) list(dir string) (names []string) {
 	return names
 }
 
-func child(dir, name string) string {
-	if dir == "." {
-		return name
-	}
-	return dir + "/" + name
-}
-
 // folder walks a folder that holds these pinned files.
 func (w *walk) folder(dir string, pinned []string) {
 	_, isSubmodule := w.Submodules[digest.Name(dir)]
@@ -80,7 +77,7 @@ func (w *walk) folder(dir string, pinned []string) {
 		case base == ".git" && (dir == "." || isSubmodule):
 		case len(below(pinned, name, itself)) == 0:
 			w.stray(name)
-		case !under(name, w.Exclude):
+		case !w.exclude.covers(name):
 			w.folder(name, below(pinned, name, itself))
 		}
 	}
@@ -88,7 +85,7 @@ func (w *walk) folder(dir string, pinned []string) {
 
 // stray judges one untracked entry. A folder of foreign files, such as node_modules, is one fault.
 func (w *walk) stray(name string) {
-	if w.leftOut(name) || under(name, w.skip) {
+	if w.leftOut.covers(name) {
 		return
 	}
 	info, err := os.Lstat(filepath.Join(string(w.Root), name))

@@ -17,40 +17,39 @@ type blob struct {
 // listTree adds the revision's files below r.dir, and those of its submodules.
 func (p *Pin) listTree(r *repo) error {
 	p.repos = append(p.repos, r)
-	out, err := git(r.dir, "", "ls-tree", "-r", "-z", r.head)
-	if err != nil {
-		return err
-	}
-	p.tree = slices.Grow(p.tree, strings.Count(out, "\x00"))
-	for line := range strings.SplitSeq(out, "\x00") {
-		meta, name, ok := strings.Cut(line, "\t") // mode, type, id
-		if !ok {
-			continue
-		}
+	var links []blob
+	err := gitTo(&records{use: func(line string) {
+		meta, name, _ := strings.Cut(line, "\t") // mode, type, id
 		b := blob{name: r.prefix + name, id: meta[strings.LastIndexByte(meta, ' ')+1:], repo: r}
 		switch meta[:6] {
 		case "160000":
-			if err := p.listSubmodule(b); err != nil {
-				return err
-			}
-			continue
+			links = append(links, b)
+			return
 		case "120000":
 			b.kind = Link
 		case "100755":
 			b.kind = Executable
 		}
+		if len(p.tree) == cap(p.tree) {
+			p.tree = slices.Grow(p.tree, len(p.tree)) // append would copy a long list five times
+		}
 		p.tree = append(p.tree, b)
+	}}, r.dir, "", "ls-tree", "-r", "-z", r.head)
+	for _, link := range links {
+		if err == nil {
+			err = p.listSubmodule(link)
+		}
 	}
-	if r.prefix == "" && len(p.repos) > 1 { // git lists in byte order, but a submodule without its slash
+	if r.prefix == "" && len(p.repos) > 1 { // git lists each repository in byte order
 		slices.SortFunc(p.tree, func(a, b blob) int { return strings.Compare(a.name, b.name) })
 	}
-	return nil
+	return err
 }
 
 func (p *Pin) listSubmodule(link blob) error {
 	dir := filepath.Join(p.root(), link.name)
 	real, _ := filepath.EvalSymlinks(dir)
-	inScope := under(link.name, p.Paths) || slices.ContainsFunc(p.Paths, func(path string) bool { return under(path, []string{link.name}) })
+	inScope := p.paths.covers(link.name) || slices.ContainsFunc(p.Paths, func(path string) bool { return within(path, link.name) })
 	sub, err := openRepo(dir)
 	switch {
 	case err == nil && real == dir && sub.top == dir && sub.head == link.id:
