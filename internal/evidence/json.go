@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qualify/qualify/internal/plain"
 )
 
 // CheckJSON returns nil only for a JSON object whose status is "passed".
@@ -17,42 +18,79 @@ func CheckJSON(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if doc.Kind() != '{' {
-		return fmt.Errorf(`must be an object such as {"status": "passed"}, not %s`, show(doc))
+	if doc.kind() != '{' {
+		return fmt.Errorf(`must be an object such as {"status": "passed"}, not %s`, show(doc.take()))
 	}
-	status := new(cursor).child(doc, "status")
+	found := doc.child("status")
+	status := found.take()
 	if status == nil {
 		return errors.New(`has no "status"; it must be "passed"`)
 	}
-	if status.Kind() != '"' || unquote(status) != "passed" {
+	if status.Kind() != '"' || string(unquote(status)) != "passed" {
 		return fmt.Errorf(`has the status %s, not "passed"`, show(status))
 	}
 	return nil
 }
 
 // readJSON returns one valid value, within the limits and with no name given twice in an object.
-func readJSON(r io.Reader) (jsontext.Value, error) {
+func readJSON(r io.Reader) (cursor, error) {
 	in, _ := decoded(r, MaxJSONBytes)
-	data, err := io.ReadAll(in)
-	if err != nil {
+	buffer := bytes.NewBuffer(make([]byte, 0, min(sizeOf(r), MaxJSONBytes)+bytes.MinRead))
+	if _, err := buffer.ReadFrom(in); err != nil {
 		return nil, err
 	}
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(data))
-	for first := true; first || tokens.StackDepth() > 0; first = false {
-		if _, err := tokens.ReadToken(); err != nil {
-			return nil, jsonProblem(data, err)
-		}
-		if tokens.StackDepth() > MaxDepth {
-			return nil, fmt.Errorf("is nested more than %d deep (line %d)", MaxDepth, lineAt(data, int(tokens.InputOffset())))
-		}
+	data := buffer.Bytes()
+	// The decoder would keep a map of the names, ten times the size of their text.
+	dec := jsontext.NewDecoder(buffer, jsontext.AllowDuplicateNames(true))
+	if _, err := dec.ReadValue(); err != nil {
+		return nil, jsonProblem(data, err)
 	}
-	if rest := bytes.TrimLeft(data[tokens.InputOffset():], jsonSpace); len(rest) > 0 {
+	if rest := bytes.TrimLeft(data[dec.InputOffset():], " \t\r\n"); len(rest) > 0 {
 		return nil, fmt.Errorf("must hold one JSON value, but more follows (line %d)", lineAt(data, len(data)-len(rest)))
 	}
-	return bytes.Trim(data, jsonSpace), nil
+	doc := cursor(data)
+	doc.advance(0)
+	check := shapeCheck{at: doc}
+	if check.value(0); check.err != nil {
+		return nil, fmt.Errorf("%w (line %d)", check.err, lineAt(data, len(data)-len(check.at)))
+	}
+	return doc, nil
 }
 
-const jsonSpace = " \t\r\n"
+var errTooDeep = fmt.Errorf("is nested more than %d deep", MaxDepth)
+
+// A shapeCheck looks for deep nesting and repeated names, and stops at the first.
+type shapeCheck struct {
+	at      cursor
+	objects []*members // by depth
+	err     error
+}
+
+func (s *shapeCheck) value(depth int) (ok bool) {
+	switch kind := s.at[0]; {
+	case kind != '[' && kind != '{':
+		s.at.take()
+	case depth == MaxDepth:
+		s.err = errTooDeep
+	case kind == '[':
+		for s.at.advance(1); !s.at.ended(); {
+			if !s.value(depth + 1) {
+				return false
+			}
+		}
+		s.at.leave()
+	default:
+		for len(s.objects) <= depth {
+			s.objects = append(s.objects, new(members))
+		}
+		s.at.advance(1)
+		if twice := s.objects[depth].read(&s.at, func() bool { return s.value(depth + 1) }); twice != nil {
+			s.at = twice
+			s.err = fmt.Errorf("has the key %q twice", plain.Shorten(string(unquote(twice.take()))))
+		}
+	}
+	return s.err == nil
+}
 
 func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
 
@@ -70,84 +108,22 @@ func jsonProblem(data []byte, err error) error {
 		}
 	}
 	switch {
-	case errors.Is(err, jsontext.ErrDuplicateName):
-		return fmt.Errorf("has the key %q twice (line %d)", shorten(bad.JSONPointer.LastToken()), line)
+	case strings.Count(string(bad.JSONPointer), "/") >= MaxDepth:
+		return fmt.Errorf("%w (line %d)", errTooDeep, line)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%w (line %d)", errCutShort, line)
 	}
 	return fmt.Errorf("isn't JSON: %w (line %d)", bad.Err, line)
 }
 
-func shorten(s string) string {
-	const most = 200
-	if len(s) <= most {
-		return s
-	}
-	return strings.ToValidUTF8(s[:most], "") + "…"
-}
-
 // show returns the start of a value, on one line.
 func show(v jsontext.Value) string {
 	if v == nil {
-		return Absent
+		return "(absent)"
 	}
 	start := string(v[:min(len(v), 2000)])
 	if v.Kind() != '"' {
 		start = strings.Join(strings.Fields(start), " ")
 	}
-	return shorten(start)
-}
-
-func unquote(v jsontext.Value) string {
-	s, _ := jsontext.AppendUnquote(nil, v) // valid since readJSON
-	return string(s)
-}
-
-// A cursor steps through a valid array or object without building it.
-type cursor struct {
-	parent jsontext.Value
-	buffer bytes.Buffer
-	in     jsontext.Decoder
-}
-
-func (c *cursor) enter(parent jsontext.Value) {
-	c.parent, c.buffer = parent, *bytes.NewBuffer(parent)
-	c.in.Reset(&c.buffer, jsontext.AllowDuplicateNames(true))
-	_, _ = c.in.ReadToken()
-}
-
-// next returns an item, a name or a member's value, or nil after the last.
-func (c *cursor) next() jsontext.Value {
-	if kind := c.in.PeekKind(); kind == ']' || kind == '}' {
-		return nil
-	}
-	v, err := c.in.ReadValue()
-	if err != nil {
-		return nil
-	}
-	end := int(c.in.InputOffset())
-	return c.parent[end-len(v) : end]
-}
-
-// child returns what one token of a JSON pointer names, or nil.
-func (c *cursor) child(parent jsontext.Value, token string) jsontext.Value {
-	switch c.enter(parent); parent.Kind() {
-	case '{':
-		for name := c.next(); name != nil; name = c.next() {
-			if value := c.next(); unquote(name) == token {
-				return value
-			}
-		}
-	case '[':
-		index, err := strconv.Atoi(token)
-		if err != nil || index < 0 || strconv.Itoa(index) != token {
-			return nil
-		}
-		item := c.next()
-		for ; item != nil && index > 0; index-- {
-			item = c.next()
-		}
-		return item
-	}
-	return nil
+	return plain.Shorten(start)
 }

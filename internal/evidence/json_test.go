@@ -2,6 +2,7 @@ package evidence
 
 import (
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -32,14 +33,17 @@ func TestCheckJSON(t *testing.T) {
 		`{"a": {"status": "passed"}}`: `has no "status"`,
 		`{"status": "PASSED"}`:        `has the status "PASSED"`,
 		`{"status": true}`:            "has the status true",
-		`{"status": "failed", "status": "passed"}`:       `the key "status" twice`,
-		`{"status": "passed"`:                            "cut short",
-		`{"status": "passed"}` + "\n{}":                  "more follows (line 2)",
-		`{"status": "passed",}`:                          "isn't JSON",
-		"{\"status\": \"passed\",\n\"x\": NaN}":          "holds NaN on line 2",
-		"{\"status\": \"passed\",\n\n\"x\": [Infinity]}": "holds Infinity on line 3",
-		`{"x": -Infinity}`:                               "holds -Infinity on line 1",
-		strings.Repeat("[", 101):                         "100 deep",
+		`{"status": "failed", "status": "passed"}`:          `the key "status" twice`,
+		"[{\"a\": {\"a\": 1},\n\"\\u0061\": 2}]":            `the key "a" twice (line 2)`,
+		strings.Repeat("[", 101) + strings.Repeat("]", 101): "100 deep",
+		strings.Repeat(`{"a":`, 20_000):                     "100 deep",
+		`{"status": "passed"`:                               "cut short",
+		`{"status": "passed"}` + "\n{}":                     "more follows (line 2)",
+		`{"status": "passed",}`:                             "isn't JSON",
+		"{\"status\": \"passed\",\n\"x\": NaN}":             "holds NaN on line 2",
+		"{\"status\": \"passed\",\n\n\"x\": [Infinity]}":    "holds Infinity on line 3",
+		`{"x": -Infinity}`:                                  "holds -Infinity on line 1",
+		strings.Repeat("[", 101):                            "100 deep",
 	} {
 		wantError(t, CheckJSON(strings.NewReader(doc)), want)
 	}
@@ -74,6 +78,10 @@ func TestCompare(t *testing.T) {
 		{`[1, true, null]|["1", false, {}]`, "", 9, `[/0 is 1 in a but "1" in b /1 is true in a but false in b /2 is null in a but {} in b]`},
 		{`{"a": null}|{"b": null}`, "", 0, "[/a is null in a but (absent) in b /b is (absent) in a but null in b]"},
 		{`[1]|[1]|[1, 2, 3]`, "", 0, "[/1 is (absent) in a but 2 in c]"},
+		{`[[1, [2], "]"], 5]|[[1], 6]`, "", 0, "[/0/1 is [2] in a but (absent) in b /1 is 5 in a but 6 in b]"},
+		{`{"k": 0, "a": 1, "b": 2}|{"k": 0, "b": 3, "c": 4}|{"k": 0}`, "", 0,
+			"[/a is 1 in a but (absent) in b /b is 2 in a but (absent) in c /c is (absent) in a but 4 in b]"},
+		{`[0.10000000000000001]|[0.1]`, "", 0, "[/0 is 0.10000000000000001 in a but 0.1 in b]"},
 		{`{"m": 1}|{"n": 1}`, "/m", 0, "b has nothing at the pointer /m"},
 		{`{"x": 1, "n": 1}|{"x": 2}`, "/x /m", 0, "a has nothing at the pointer /m"},
 		{`[1, 2]|[1, 2]`, "/01", 0, "a has nothing at the pointer /01"},
@@ -102,6 +110,42 @@ func TestToleranceIsExact(t *testing.T) {
 		b := new(big.Int).Add(big.NewInt(a), big.NewInt(gap))
 		differences, err := compare(manifest.Parity{Tolerance: tolerance}, fmt.Sprintf("%de%d", a, exponent), fmt.Sprintf("%de%d", b, exponent))
 		if err != nil || (differences == nil) != (max(gap, -gap) <= 10) {
+			t.Fatalf("got %v, %v", differences, err)
+		}
+	})
+}
+
+// drawJSON writes a small document, of so few names and values that two of them often agree.
+func drawJSON(t *rapid.T, depth int) string {
+	space := rapid.SampledFrom([]string{"", " ", "\r\n\t"}).Draw(t, "space")
+	var parts []string
+	switch kind := rapid.IntRange(0, min(depth, 2)).Draw(t, "kind"); kind {
+	case 1:
+		for range rapid.IntRange(0, 2).Draw(t, "items") {
+			parts = append(parts, drawJSON(t, depth-1))
+		}
+		return "[" + space + strings.Join(parts, space+","+space) + "]"
+	case 2:
+		for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{`"a"`, `"\"}"`, `""`}), rapid.ID).Draw(t, "names") {
+			parts = append(parts, name+space+":"+space+drawJSON(t, depth-1))
+		}
+		return "{" + strings.Join(parts, ",") + space + "}"
+	}
+	return rapid.SampledFrom([]string{"1", "1.0", "2", `"\\"`, `"\u005c"`, `"],"`, "null", "true"}).Draw(t, "leaf")
+}
+
+func TestCompareAgreesWithDecodedValues(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := drawJSON(t, 5), drawJSON(t, 3)
+		var x, y any
+		if err := errors.Join(stdjson.Unmarshal([]byte(a), &x), stdjson.Unmarshal([]byte(b), &y)); err != nil {
+			t.Fatal(err)
+		}
+		sorted, _ := stdjson.Marshal(x)
+		// What follows a value is compared too, whether or not the value differs.
+		differences, err := compare(manifest.Parity{}, "["+a+", "+a+", 1]", "["+string(sorted)+", "+b+", 2]")
+		if n := len(differences); err != nil || n == 0 || (n == 1) != reflect.DeepEqual(x, y) || strings.HasPrefix(differences[0].Pointer, "/0") ||
+			n < MaxDifferences && differences[n-1].Pointer != "/2" {
 			t.Fatalf("got %v, %v", differences, err)
 		}
 	})

@@ -89,7 +89,7 @@ func (j *junitReader) aside() bool {
 // element consumes one element, after its "<".
 func (j *junitReader) element(parent *junitElement, depth int) {
 	if depth > MaxDepth {
-		j.fail(fmt.Errorf("is nested more than %d deep", MaxDepth))
+		j.fail(errTooDeep)
 		return
 	}
 	e := &j.elements[depth]
@@ -122,20 +122,21 @@ func (e *junitElement) open(tag []byte, parent *junitElement) {
 		e.role = captured
 		return
 	}
-	switch string(tag[bytes.IndexByte(tag, ':')+1:]) {
+	var lower [32]byte
+	switch string(asciiLower(lower[:0], tag[bytes.IndexByte(tag, ':')+1:])) {
 	case "testsuites":
 		e.role, e.owner = suites, e
 	case "testsuite":
 		e.role, e.owner = testSuite, e
 	case "testcase":
 		e.role, e.owner = testCase, e
-	case "error", "rerunError":
+	case "error", "rerunerror":
 		e.role, e.outcome = result, Errored
-	case "failure", "rerunFailure":
+	case "failure", "rerunfailure":
 		e.role, e.outcome = result, Failed
-	case "skipped":
+	case "skipped", "skip":
 		e.role, e.outcome = result, Skipped
-	case "system-out", "system-err", "properties", "flakyFailure", "flakyError":
+	case "system-out", "system-err", "properties", "flakyfailure", "flakyerror":
 		e.role = captured
 		return
 	}
@@ -239,9 +240,6 @@ func describe(to *excerpt, message, details []byte) {
 
 func (j *junitReader) endCase(e *junitElement) {
 	for _, said := range [...][]byte{e.status.text, e.result.text} {
-		if len(said) == 0 {
-			continue
-		}
 		if o := statedOutcome(said); o.worseThan(e.outcome) {
 			e.outcome = o
 		}
@@ -250,18 +248,27 @@ func (j *junitReader) endCase(e *junitElement) {
 }
 
 // statedOutcome reads the status and result attributes, which some runners write in place of a child element.
+// A word that isn't known to mean a pass is no evidence of one.
 func statedOutcome(word []byte) Outcome {
-	var lower [16]byte
-	for i, c := range word[:min(len(word), len(lower))] {
-		lower[i] = c | 0x20
-	}
-	switch string(lower[:min(len(word), len(lower))]) {
-	case "notrun", "disabled", "skipped", "skip", "suppressed", "ignored", "pending", "untested", "todo", "filtered", "cancelled":
-		return Skipped
-	case "fail", "failed", "failure":
+	var lower [32]byte
+	switch word := string(asciiLower(lower[:0], bytes.TrimSpace(word))); word {
+	case "", "run", "completed", "pass", "passed", "passing", "ok", "success", "succeeded", "successful", "executed":
+		return Passed
+	case "fail", "failed", "failing", "failure":
 		return Failed
-	case "error", "errored", "aborted", "interrupted", "panicked", "timedout", "timeout":
+	case "error", "errored", "broken", "crashed", "aborted", "interrupted", "panicked", "timedout", "timed_out", "timed out", "timeout":
 		return Errored
 	}
-	return Passed
+	return Skipped
+}
+
+// asciiLower fills the room in buffer with the start of word, in lower case.
+func asciiLower(buffer, word []byte) []byte {
+	for _, c := range word[:min(len(word), cap(buffer))] {
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		buffer = append(buffer, c)
+	}
+	return buffer
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -12,15 +11,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/plain"
 )
 
 // MaxDifferences is where Compare stops listing.
 const MaxDifferences = 20
 
-// Absent stands in a Difference for a member or an item that one file lacks.
-const Absent = "(absent)"
-
-// A Difference is one place where two files disagree. Values are JSON as written, shortened.
+// A Difference is one place where two files disagree. Values are JSON as written, shortened, or "(absent)".
 type Difference struct {
 	Pointer string    `json:"pointer"`
 	Files   [2]string `json:"files"`
@@ -42,7 +39,7 @@ func Compare(p *manifest.Parity, open func(name string) (io.ReadCloser, error)) 
 	if len(pointers) == 0 {
 		pointers = []string{""}
 	}
-	values := make([][]jsontext.Value, len(pointers)) // by pointer, then by file
+	values := make([][]cursor, len(pointers)) // by pointer, then by file
 	for _, name := range p.Files {
 		found, err := lookUp(name, pointers, open)
 		if err != nil {
@@ -52,12 +49,14 @@ func Compare(p *manifest.Parity, open func(name string) (io.ReadCloser, error)) 
 			values[i] = append(values[i], v)
 		}
 	}
-	c := comparison{files: p.Files, tolerance: p.Tolerance}
+	c := comparison{files: p.Files, tolerance: p.Tolerance, values: make([]jsontext.Value, len(p.Files))}
 	// The shortest decimal is the one that the user typed, so 1.1 and 1.0 are within 0.1.
 	c.exactTolerance, _ = new(big.Rat).SetString(strconv.FormatFloat(p.Tolerance, 'g', -1, 64))
 	for i, pointer := range pointers {
 		c.pointer = pointer
-		c.compare(values[i])
+		if !identical(values[i]) {
+			c.compare(values[i])
+		}
 	}
 	if c.err != nil {
 		return nil, c.err
@@ -65,7 +64,7 @@ func Compare(p *manifest.Parity, open func(name string) (io.ReadCloser, error)) 
 	return c.differences, nil
 }
 
-func lookUp(name string, pointers []string, open func(string) (io.ReadCloser, error)) ([]jsontext.Value, error) {
+func lookUp(name string, pointers []string, open func(string) (io.ReadCloser, error)) ([]cursor, error) {
 	f, err := open(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be read: %w", name, err)
@@ -75,28 +74,36 @@ func lookUp(name string, pointers []string, open func(string) (io.ReadCloser, er
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
-	var c cursor
-	found := make([]jsontext.Value, len(pointers))
+	found := make([]cursor, len(pointers))
 	for i, pointer := range pointers {
 		found[i] = doc
 		for token := range jsontext.Pointer(pointer).Tokens() {
-			if found[i] = c.child(found[i], token); found[i] == nil {
-				return nil, fmt.Errorf("%s has nothing at the pointer %s", name, shorten(pointer))
+			if found[i] = found[i].child(token); found[i] == nil {
+				return nil, fmt.Errorf("%s has nothing at the pointer %s", name, plain.Shorten(pointer))
 			}
 		}
 	}
 	return found, nil
 }
 
-// A comparison walks all the files in step. In its methods, values has one entry for each file.
+// identical spares the walk where all files have the same text.
+func identical(at []cursor) bool {
+	first := at[0]
+	text := first.take()
+	return !slices.ContainsFunc(at[1:], func(c cursor) bool { return !bytes.Equal(c.take(), text) })
+}
+
+// A comparison walks all the files in step, so that it reads a value once however deep it lies.
+// In its methods, at has one cursor for each file, and they consume what they compare.
 type comparison struct {
 	files          []string
 	tolerance      float64
 	exactTolerance *big.Rat
 
 	pointer string
-	path    []step     // below pointer
-	cursors [][]cursor // by depth, then by file
+	path    []step           // below pointer
+	values  []jsontext.Value // the last that were taken
+	objects [][]members      // by depth, then by file
 
 	differences []Difference
 	err         error
@@ -104,7 +111,7 @@ type comparison struct {
 
 // A step is a member's name or, if index isn't negative, an item.
 type step struct {
-	name  string
+	name  []byte
 	index int
 }
 
@@ -114,123 +121,118 @@ func (c *comparison) place() string {
 	p := jsontext.Pointer(c.pointer)
 	for _, s := range c.path {
 		if s.index >= 0 {
-			s.name = strconv.Itoa(s.index)
+			p = p.AppendToken(strconv.Itoa(s.index))
+		} else {
+			p = p.AppendToken(plain.Shorten(string(s.name)))
 		}
-		p = p.AppendToken(shorten(s.name))
 	}
 	return string(p)
 }
 
-func (c *comparison) differ(values []jsontext.Value, i, j int) {
-	c.differences = append(c.differences, Difference{c.place(), [2]string{c.files[i], c.files[j]}, [2]string{show(values[i]), show(values[j])}})
+func (c *comparison) differ(i, j int) {
+	c.differences = append(c.differences, Difference{c.place(), [2]string{c.files[i], c.files[j]}, [2]string{show(c.values[i]), show(c.values[j])}})
 }
 
-func (c *comparison) compare(values []jsontext.Value) {
-	first := values[0]
-	if c.done() || !slices.ContainsFunc(values[1:], func(v jsontext.Value) bool { return !bytes.Equal(v, first) }) {
-		return
-	}
-	kind := first.Kind()
-	for i, v := range values {
-		if v.Kind() != kind || kind == '"' && unquote(v) != unquote(first) {
-			c.differ(values, 0, i)
-			return
+func (c *comparison) compare(at []cursor) {
+	switch kind := at[0].kind(); {
+	case c.done():
+	case kind != '[' && kind != '{', slices.ContainsFunc(at[1:], func(other cursor) bool { return other.kind() != kind }):
+		c.leaves(at)
+	default:
+		for i := range at {
+			at[i].advance(1)
+		}
+		if kind == '[' {
+			c.items(at)
+		} else {
+			c.members(at)
 		}
 	}
-	switch kind {
-	case '0':
-		c.numbers(values)
-	case '[':
-		c.arrays(values)
-	case '{':
-		c.objects(values)
-	}
 }
 
-func (c *comparison) below(s step, values []jsontext.Value) {
+func (c *comparison) below(s step, at []cursor) {
 	c.path = append(c.path, s)
-	c.compare(values)
+	c.compare(at)
 	c.path = c.path[:len(c.path)-1]
 }
 
-func (c *comparison) enter(values []jsontext.Value) []cursor {
-	if len(c.cursors) == len(c.path) {
-		c.cursors = append(c.cursors, make([]cursor, len(values)))
+// leaves compares values that aren't all arrays, or all objects.
+func (c *comparison) leaves(at []cursor) {
+	same := true
+	for i := range at {
+		c.values[i] = at[i].take()
+		same = same && bytes.Equal(c.values[i], c.values[0])
 	}
-	cursors := c.cursors[len(c.path)]
-	for i, v := range values {
-		cursors[i].enter(v)
+	if same {
+		return
 	}
-	return cursors
+	kind := c.values[0].Kind()
+	for i, v := range c.values {
+		if v.Kind() != kind || kind == '"' && !bytes.Equal(unquote(v), unquote(c.values[0])) {
+			c.differ(0, i)
+			return
+		}
+	}
+	if kind == '0' {
+		c.numbers()
+	}
 }
 
-func (c *comparison) arrays(values []jsontext.Value) {
-	cursors, items := c.enter(values), make([]jsontext.Value, len(values))
+func (c *comparison) items(at []cursor) {
 	for index, ended := 0, false; !ended && !c.done(); index++ {
-		for i := range cursors {
-			items[i] = cursors[i].next()
-			ended = ended || items[i] == nil
-		}
-		c.below(step{index: index}, items)
+		ended = slices.ContainsFunc(at, cursor.ended)
+		c.below(step{index: index}, at)
+	}
+	for i := 0; i < len(at) && !c.done(); i++ {
+		at[i].leave()
 	}
 }
 
-func (c *comparison) objects(values []jsontext.Value) {
-	var names []string
-	members := map[string][]jsontext.Value{}
-	cursors := c.enter(values)
-	for i := range cursors {
-		for quoted := cursors[i].next(); quoted != nil; quoted = cursors[i].next() {
-			name := unquote(quoted)
-			if members[name] == nil {
-				names, members[name] = append(names, name), make([]jsontext.Value, len(values))
-			}
-			members[name][i] = cursors[i].next()
+func (c *comparison) members(at []cursor) {
+	for !c.done() && !at[0].ended() && identical(at) {
+		var name jsontext.Value
+		for i := range at {
+			name = at[i].take()
 		}
+		c.below(step{unquote(name), -1}, at)
 	}
-	for _, name := range names {
-		c.below(step{name, -1}, members[name])
+	if !c.done() {
+		c.unordered(at)
 	}
 }
 
-// numbers tries every pair, as two files can each be near a third and not near each other.
-func (c *comparison) numbers(values []jsontext.Value) {
-	for i := range values {
-		for j := i + 1; j < len(values); j++ {
-			if !c.near(values, i, j) {
-				c.differ(values, i, j)
+// unordered compares the members that are left once the files' names are out of step.
+func (c *comparison) unordered(at []cursor) {
+	for len(c.objects) <= len(c.path) {
+		c.objects = append(c.objects, make([]members, len(at)))
+	}
+	objects, left := c.objects[len(c.path)], 0
+	for i := range objects {
+		objects[i].read(&at[i], func() bool { return at[i].take() != nil })
+		left += len(objects[i].names)
+	}
+	var values []cursor
+	for file := range objects {
+		for _, offset := range objects[file].names {
+			if left == 0 || c.done() {
 				return
 			}
+			name, own := objects[file].at(offset)
+			values = values[:0]
+			for other := range objects {
+				value := own
+				if other != file {
+					_, value = objects[other].find(name, nameHash(name))
+				}
+				values = append(values, value)
+			}
+			if slices.ContainsFunc(values[:file], func(v cursor) bool { return v != nil }) {
+				continue // an earlier file has it
+			}
+			for _, v := range values {
+				left -= min(len(v), 1)
+			}
+			c.below(step{name, -1}, values)
 		}
 	}
-}
-
-func (c *comparison) near(values []jsontext.Value, i, j int) bool {
-	// Floats decide all but the close calls. With an infinity, neither comparison holds.
-	a, _ := strconv.ParseFloat(string(values[i]), 64)
-	b, _ := strconv.ParseFloat(string(values[j]), 64)
-	gap, rounding := math.Abs(a-b), 1e-15*(math.Abs(a)+math.Abs(b)+c.tolerance)+1e-300
-	if gap+rounding < c.tolerance {
-		return true
-	}
-	if gap-rounding > c.tolerance {
-		return false
-	}
-	exact := c.exact(values, i)
-	return exact.Sub(exact, c.exact(values, j)).Abs(exact).Cmp(c.exactTolerance) <= 0
-}
-
-func (c *comparison) exact(values []jsontext.Value, i int) *big.Rat {
-	const mostDigits = 5000 // 1e999999999 would take minutes
-	v, exponent := values[i], 0
-	if e := bytes.IndexAny(v, "eE"); e >= 0 {
-		exponent, _ = strconv.Atoi(string(v[e+1:])) // saturates
-	}
-	if len(v) <= mostDigits && exponent <= mostDigits && exponent >= -mostDigits {
-		if r, ok := new(big.Rat).SetString(string(v)); ok {
-			return r
-		}
-	}
-	c.err = fmt.Errorf("%s holds a number of more than %d digits at %s", c.files[i], mostDigits, c.place())
-	return new(big.Rat)
 }

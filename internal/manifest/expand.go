@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/qualify/qualify/internal/plain"
 )
 
 // Expand returns an argv item or an env value as the command gets it. What is put in isn't read again.
@@ -48,7 +50,8 @@ func cutVariable(s string) (name, rest string, ok bool) {
 	return name, rest, ok && name != "" && name[0] > '9'
 }
 
-func hasVariable(s string) (found bool) {
+// HasVariable reports whether s takes a ${NAME} from the environment, in a schema that has them.
+func HasVariable(s string) (found bool) {
 	expand(s, "", func(string) string { found = true; return "" })
 	return found
 }
@@ -116,7 +119,7 @@ func (l *loader) unset(s string) (names []string) {
 }
 
 func (l *loader) unsetFault(at *place, name string) {
-	if name = shorten(name); name == "output" {
+	if name = plain.Shorten(name); name == "output" {
 		l.fault(at, "${output} is not set; the output folder is {output}, without a $")
 		return
 	}

@@ -33,9 +33,9 @@ func (p *place) String() string {
 	case p.index >= 0:
 		return fmt.Sprintf("%s[%d]", p.up, p.index)
 	case p.up == nil:
-		return shorten(p.key)
+		return plain.Shorten(p.key)
 	}
-	return p.up.String() + "." + shorten(p.key)
+	return p.up.String() + "." + plain.Shorten(p.key)
 }
 
 // find returns the node at p and true, or the nearest one around it.
@@ -133,15 +133,7 @@ func (l *loader) refusal() error {
 	return r
 }
 
-func shorten(s string) string {
-	const most = 120
-	if len(s) <= most {
-		return s
-	}
-	return strings.ToValidUTF8(s[:most], "") + "…"
-}
-
-func quote(s string) string { return strconv.Quote(shorten(s)) }
+func quote(s string) string { return strconv.Quote(plain.Shorten(s)) }
 
 // didYouMean returns a clause that names the nearest of the known words, or "" if none is near.
 func didYouMean(word string, known []string) string {

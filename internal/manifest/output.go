@@ -57,7 +57,7 @@ func (l *loader) outputPath(at *place, p string) string {
 	switch clean := path.Clean(p); {
 	case strings.Contains(p, "{output}"):
 		l.fault(at, "%s is already relative to the output folder; leave out {output}/", quote(p))
-	case !l.rules.literal && hasVariable(p):
+	case !l.rules.literal && HasVariable(p):
 		l.fault(at, "%s holds a variable, but a receipt must name its evidence without the caller's environment", quote(p))
 	case path.IsAbs(p) || slices.Contains(segments, ".."):
 		l.fault(at, `%s must be relative to the output folder, without ".."`, quote(p))

@@ -5,6 +5,8 @@ import (
 	"iter"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/qualify/qualify/internal/plain"
 )
 
 // What aliases, and defaults, may add to a manifest by repeating its parts.
@@ -53,7 +55,7 @@ func (f *flattener) walk(n *yaml.Node) (size bulk, ok bool) {
 	if n.Kind == yaml.AliasNode {
 		size, ok = f.anchors[n.Alias]
 		if !ok {
-			f.faultOn(n, nil, "the alias *%s stands inside its own anchor", shorten(n.Value))
+			f.faultOn(n, nil, "the alias *%s stands inside its own anchor", plain.Shorten(n.Value))
 		} else if f.added.add(size, 1); f.added.excessive() {
 			f.faultOn(n, nil, "%v", errGrowth)
 			ok = false
@@ -155,5 +157,5 @@ func describe(n *yaml.Node) string {
 	case n.Tag == "!!str":
 		return "the text " + quote(n.Value)
 	}
-	return shorten(n.Value)
+	return plain.Shorten(n.Value)
 }

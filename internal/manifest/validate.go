@@ -74,7 +74,7 @@ func (l *loader) layer(at *place, name string) {
 
 func (l *loader) source(at *place, s *Source) {
 	l.hostPath(at.at("root"), s.Root, l.rules.literal)
-	if l.required(at.at("revision"), s.Revision) && (l.rules.literal || !hasVariable(s.Revision)) {
+	if l.required(at.at("revision"), s.Revision) && (l.rules.literal || !HasVariable(s.Revision)) {
 		s.Revision = l.revision(at.at("revision"), s.Revision)
 	}
 	if s.Paths == nil {
