@@ -13,11 +13,14 @@ const (
 	MaxDepth     = 100
 )
 
-// ErrTooLarge is the error for an event past MaxEventSize.
-var ErrTooLarge = errors.New("the event is larger than 1 MiB")
+// The errors for an event past those limits.
+var (
+	ErrTooLarge = errors.New("the event is larger than 1 MiB")
+	ErrTooDeep  = errors.New("nested more than 100 deep")
+)
 
 const (
-	keyRequestID = iota // first, so that a packed event gives it away at once
+	keyRequestID = iota // first, with the type, so that a packed event gives them away at once
 	keyType
 	keyTime
 	keyID
@@ -180,10 +183,11 @@ func (r *Raw) Unpack(packed string) {
 	}
 }
 
-// PackedRequestID returns the request id of what Pack wrote.
-func PackedRequestID(packed string) string {
-	id, _ := cutPacked(packed[1:])
-	return id
+// PeekPacked returns the request id and the type of what Pack wrote.
+func PeekPacked(packed string) (requestID string, t Type) {
+	requestID, packed = cutPacked(packed[1:])
+	name, _ := cutPacked(packed[1:])
+	return requestID, Type(name)
 }
 
 func cutPacked(packed string) (value, rest string) {

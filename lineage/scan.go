@@ -61,7 +61,7 @@ func (s *scanner) end() error {
 func (s *scanner) open(closer byte) bool {
 	s.at++
 	if s.depth++; s.depth > MaxDepth {
-		s.fail(fmt.Errorf("nested more than %d deep", MaxDepth))
+		s.fail(ErrTooDeep)
 		return false
 	}
 	if s.peek() == closer {

@@ -2,19 +2,18 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
-	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/qualify/qualify/internal/audit"
-	"github.com/qualify/qualify/internal/oracle"
 	"github.com/qualify/qualify/internal/plain"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
@@ -39,48 +38,41 @@ at all, is standard input. A request that lacks a record is inconclusive, and so
 			} else if len(files) == 0 {
 				files = []string{"-"}
 			}
-			result, err := audit.Files(files, cmd.InOrStdin())
-			if err != nil {
+			out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+			var shown bytes.Buffer
+			verdicts, most, summary := io.Writer(&shown), auditShows, io.Writer(out)
+			if asJSON {
+				verdicts, most, summary = out, math.MaxInt, cmd.ErrOrStderr()
+			}
+			tally, err := audit.Files(files, cmd.InOrStdin(), verdicts, most)
+			if err = cmp.Or(err, out.Flush()); err != nil {
 				return err
 			}
-			out := bufio.NewWriter(cmd.OutOrStdout())
-			if asJSON {
-				err = auditJSON(out, result.Unpassed)
-				fmt.Fprintln(cmd.ErrOrStderr(), auditTally(result))
-			} else {
-				auditText(out, result.Unpassed)
-				fmt.Fprintln(out, auditTally(result))
+			if !asJSON {
+				err = auditText(out, shown.Bytes(), tally)
 			}
-			return cmp.Or(err, out.Flush(), exitBy(result.Status))
+			fmt.Fprintln(summary, auditTally(tally))
+			return cmp.Or(err, out.Flush(), exitBy(tally.Status()))
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each request that didn't pass")
 	return cmd
 }
 
-func auditJSON(w io.Writer, requests []oracle.Request) error {
-	out := jsontext.NewEncoder(w)
-	for _, r := range requests {
-		line := struct {
-			RequestID string                                  `json:"request_id"`
-			Status    verdict.Status                          `json:"status"`
-			Findings  map[receipt.FindingName]receipt.Finding `json:"findings"`
-		}{r.RequestID, r.Status, r.Findings()}
-		if err := json.MarshalEncode(out, &line, json.Deterministic(true)); err != nil {
+// auditShows is how many requests the text shows.
+const auditShows = 50
+
+func auditText(w io.Writer, verdicts []byte, tally audit.Tally) error {
+	const mostProblems = 5
+	line := func(format string, args ...any) { fmt.Fprintln(w, plain.Line(fmt.Sprintf(format, args...))) }
+	for text := range bytes.Lines(verdicts) {
+		var v audit.Verdict
+		if err := json.Unmarshal(text, &v); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func auditText(w io.Writer, requests []oracle.Request) {
-	const mostRequests, mostProblems = 50, 5
-	line := func(format string, args ...any) { fmt.Fprintln(w, plain.Line(fmt.Sprintf(format, args...))) }
-	for _, r := range requests[:min(len(requests), mostRequests)] {
-		line("%s  %.200s", r.Status, cmp.Or(r.RequestID, "(no request id)"))
-		findings := r.Findings()
+		line("%s  %.200s", v.Status, cmp.Or(v.RequestID, "(no request id)"))
 		for _, name := range receipt.FindingNames {
-			problems := findings[name].Problems
+			problems := v.Findings[name].Problems
 			for _, p := range problems[:min(len(problems), mostProblems)] {
 				line("  %s %s: %s", name, p.Status, p.Message)
 				line("    next: %s", p.Next)
@@ -90,19 +82,16 @@ func auditText(w io.Writer, requests []oracle.Request) {
 			}
 		}
 	}
-	if len(requests) > mostRequests {
-		line("and %d more requests; --json lists them all", len(requests)-mostRequests)
+	if more := tally.Failed + tally.Inconclusive - auditShows; more > 0 {
+		line("and %d more requests; --json lists them all", more)
 	}
+	return nil
 }
 
-func auditTally(r audit.Result) string {
-	if r.Events == 0 {
+func auditTally(t audit.Tally) string {
+	if t.Events == 0 {
 		return "inconclusive: there are no lineage events, and nothing passes without evidence"
 	}
-	failures := slices.IndexFunc(r.Unpassed, func(r oracle.Request) bool { return r.Status != verdict.Failed })
-	if failures < 0 {
-		failures = len(r.Unpassed)
-	}
-	return fmt.Sprintf("%s: %s in %s; %d passed, %d failed, %d inconclusive", r.Status, plain.Count(r.Events, "event"),
-		plain.Count(r.Requests, "request"), r.Requests-len(r.Unpassed), failures, len(r.Unpassed)-failures)
+	return fmt.Sprintf("%s: %s in %s; %d passed, %d failed, %d inconclusive", t.Status(), plain.Count(t.Events, "event"),
+		plain.Count(t.Passed+t.Failed+t.Inconclusive, "request"), t.Passed, t.Failed, t.Inconclusive)
 }

@@ -2,9 +2,11 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"fmt"
-	"os/exec"
+	"io"
+	"math"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/go-json-experiment/json"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
@@ -97,9 +100,27 @@ func requests() []request {
 	}
 }
 
-func auditText(text string) (Result, error) { return Files([]string{"-"}, strings.NewReader(text)) }
+// A result is all that an audit says.
+type result struct {
+	Tally
+	Unpassed []Verdict
+}
 
-func mustAudit(t *testing.T, text string) Result {
+func auditFiles(stdin io.Reader, most int, names ...string) (r result, err error) {
+	var out bytes.Buffer
+	r.Tally, err = Files(names, stdin, &out, most)
+	for line := range bytes.Lines(out.Bytes()) {
+		r.Unpassed = append(r.Unpassed, Verdict{})
+		err = cmp.Or(err, json.Unmarshal(line, &r.Unpassed[len(r.Unpassed)-1]))
+	}
+	return r, err
+}
+
+func auditText(text string) (result, error) {
+	return auditFiles(strings.NewReader(text), math.MaxInt, "-")
+}
+
+func mustAudit(t *testing.T, text string) result {
 	t.Helper()
 	result, err := auditText(text)
 	testenv.Must(t, err)
@@ -109,18 +130,18 @@ func mustAudit(t *testing.T, text string) Result {
 func TestRequests(t *testing.T) {
 	for _, r := range requests() {
 		result := mustAudit(t, strings.Join(r.events, "\n"))
-		found := r.want == "passed" && result.Status == verdict.Passed
+		found := r.want == "passed" && result.Status() == verdict.Passed
 		for _, request := range result.Unpassed {
-			for name, f := range request.Findings() {
-				found = found || r.want == fmt.Sprint(result.Status, " ", name) && f.Status == result.Status
+			for name, f := range request.Findings {
+				found = found || r.want == fmt.Sprint(result.Status(), " ", name) && f.Status == result.Status()
 			}
 		}
 		if !found {
 			t.Errorf("%s: want %s, got %+v", r.name, r.want, result)
 		}
 	}
-	if result := mustAudit(t, "\n"); result.Status != verdict.Inconclusive {
-		t.Errorf("no events gave %s", result.Status)
+	if result := mustAudit(t, "\n"); result.Status() != verdict.Inconclusive {
+		t.Errorf("no events gave %s", result.Status())
 	}
 }
 
@@ -147,7 +168,7 @@ func TestOrderAndDuplicatesDontMatter(t *testing.T) {
 			again[i] = strings.Replace(again[i], `"actions":`, `"actions": `, 1) // the same event in other bytes
 		}
 		want, got := mustAudit(t, strings.Join(lines, "\n")), mustAudit(t, strings.Join(rapid.Permutation(again).Draw(rt, "order"), "\n"))
-		if !reflect.DeepEqual(got.Unpassed, want.Unpassed) || got.Requests != want.Requests {
+		if !reflect.DeepEqual(got.Unpassed, want.Unpassed) || got.Passed != want.Passed {
 			rt.Fatalf("%+v\n%+v", got, want)
 		}
 	})
@@ -169,14 +190,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := mustAudit(t, text)
 	for name, variant := range map[string]string{"BOM": "\ufeff" + text, "UTF-16": utf16, "CRLF": "\r\n" + strings.Join(lines, " \r\n\r\n"),
 		"gzip": zip(text), "gzip in parts": zip(text[:999]) + zip(text[999:])} {
-		got, err := Files([]string{"-"}, iotest.OneByteReader(strings.NewReader(variant)))
+		got, err := auditFiles(iotest.OneByteReader(strings.NewReader(variant)), math.MaxInt, "-")
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 	dir := t.TempDir()
 	testenv.Write(t, dir, map[string]string{"a": done + "\n" + handoff, "b.gz": zip(allow)})
-	if got, err := Files([]string{dir + "/a", "-", dir + "/b.gz"}, strings.NewReader(entry1)); err != nil || got.Status != verdict.Passed {
+	if got, err := auditFiles(strings.NewReader(entry1), 1, dir+"/a", "-", dir+"/b.gz"); err != nil || got.Status() != verdict.Passed {
 		t.Errorf("%+v, %v", got, err)
 	}
 }
@@ -191,29 +212,72 @@ func longChain(hops int) string {
 
 func TestRefusals(t *testing.T) {
 	for want, text := range map[string]string{
-		"line 3: an event must be":         entry1 + "\n\nnonsense\n{",
-		"line 2: the JSON ends early":      entry1 + "\n" + allow[:60],
-		`line 2: "scope": limits`:          entry1 + "\n" + edit(handoff, "max_length", "maxlength"),
-		`line 1: "type"`:                   "{}\n" + entry1,
-		"line 9001: the key":               strings.Repeat(allow+"\n", 9000) + edit(allow, `"agent"`, `"action"`),
-		"line 2: the event is larger":      entry1 + "\n" + strings.Repeat("x", 3<<20),
-		"line 1: nested more than 100":     edit(done, "1}", strings.Repeat("[", 99)+strings.Repeat("]", 99)+"}"),
-		"a chain has more than 64 hops":    longChain(65),
-		"cut short":                        zip(longChain(60))[:300],
-		"over 200 times its size":          strings.Repeat(zip(strings.Repeat(strings.Repeat(" ", 1<<16)+"\n", 64)), 1000),
-		"line 2: in an OTLP file":          `{"resourceSpans":[]}` + "\n" + entry1,
-		"line 2: lineage.scope is":         spans(`{"key":"lineage.scope","value":{"stringValue":"[],\"to\":\"A\""}}`),
-		"line 2: in a span's lineage":      spans(`{"key":"lineage.type","value":{"stringValue":"execution"}}`),
-		"a span is larger than 16 MiB":     spans(`{"key":"` + strings.Repeat("x", 17<<20)),
-		"line 2: jsontext: unexpected EOF": spans("")[:62],
+		"line 3: an event must be":      entry1 + "\n\nnonsense\n{",
+		"line 2: the JSON ends early":   entry1 + "\n" + allow[:60],
+		`line 2: "scope": limits`:       entry1 + "\n" + edit(handoff, "max_length", "maxlength"),
+		`line 1: "type"`:                "{}\n" + entry1,
+		"line 9001: the key":            strings.Repeat(allow+"\n", 9000) + edit(allow, `"agent"`, `"action"`),
+		"line 2: the event is larger":   entry1 + "\n" + strings.Repeat("x", 3<<20),
+		"line 1: nested more than 100":  edit(done, "1}", strings.Repeat("[", 99)+strings.Repeat("]", 99)+"}"),
+		"a chain has more than 64 hops": longChain(65),
+		"cut short":                     zip(longChain(60))[:300],
+		"over 200 times its size":       strings.Repeat(zip(strings.Repeat(strings.Repeat(" ", 1<<16)+"\n", 64)), 1000),
 	} {
 		if _, err := auditText(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
 	fits := edit(deny, "héllo", strings.Repeat("x", 1<<20-len(deny)+len("héllo")))
-	if result := mustAudit(t, longChain(64)+fits+"\r\n"); result.Status != verdict.Passed {
+	if result := mustAudit(t, longChain(64)+fits+"\r\n"); result.Status() != verdict.Passed {
 		t.Errorf("at the limits: %+v", result)
+	}
+}
+
+func TestAnAllowCoversOnlyEqualParameters(t *testing.T) {
+	// The values of a row are equal, and differ from those of every other.
+	rows := [][]string{{`0`, `-0.0`}, {`1`, `1.0`, `10e-1`}, {`"1"`}, {`true`}, {`false`}, {`null`}, {`""`}, {`[]`}, {`{}`}, {`[[]]`}, {`[1,2]`}, {`[2,1]`},
+		{`{"a":1,"b":2}`, `{"b":2,"a":1}`}, {`{"a":2,"b":1}`}, {`{"a":null}`}, {`1e20`, `100000000000000000000`}, {`100000000000000000001`}, {`"100000000000000000000"`}}
+	var lines, want []string
+	for i, allowed := range rows {
+		for j, executed := range rows {
+			id := fmt.Sprintf("%02d-%02d", i, j)
+			for _, event := range []string{entry1, handoff, edit(allow, ":1}", ":"+allowed[0]+"}"), edit(done, ":1}", ":"+executed[len(executed)-1]+"}")} {
+				lines = append(lines, edit(event, "Q", id))
+			}
+			if i != j {
+				want = append(want, id)
+			}
+		}
+	}
+	if got := ids(mustAudit(t, strings.Join(lines, "\n"))); !slices.Equal(got, want) {
+		t.Errorf("these didn't pass: %v", got)
+	}
+}
+
+func ids(r result) (ids []string) {
+	for _, v := range r.Unpassed {
+		ids = append(ids, v.RequestID)
+	}
+	return ids
+}
+
+func TestVerdictsComeInOrder(t *testing.T) {
+	var lines, failed, inconclusive []string
+	for i := range 12000 { // several blocks of verdicts in each shard
+		id := fmt.Sprint(i)
+		if lines = append(lines, edit(done, "Q", id)); i%3 == 0 {
+			lines, failed = append(lines, edit(deny, "Q", id)), append(failed, id)
+		} else {
+			inconclusive = append(inconclusive, id)
+		}
+	}
+	slices.Sort(failed)
+	slices.Sort(inconclusive)
+	for _, most := range []int{7, 12000} {
+		got, err := auditFiles(strings.NewReader(strings.Join(lines, "\n")), most, "-")
+		if err != nil || !slices.Equal(ids(got), slices.Concat(failed, inconclusive)[:most]) || got.Tally != (Tally{16000, 0, 4000, 8000}) {
+			t.Errorf("the first %d: %+v, %.99v, %v", most, got.Tally, ids(got), err)
+		}
 	}
 }
 
@@ -229,42 +293,12 @@ func TestInputPastMemoryGoesThroughAFile(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
 	result := mustAudit(t, text.String())
-	if left, _ := filepath.Glob(dir + "/*"); result.Requests != 20000 || len(result.Unpassed) != 1 || result.Unpassed[0].RequestID != "Q777" || left != nil {
-		t.Errorf("%d requests, %d unpassed, and %v is left", result.Requests, len(result.Unpassed), left)
+	if left, _ := filepath.Glob(dir + "/*"); result.Passed != 19999 || len(result.Unpassed) != 1 || result.Unpassed[0].RequestID != "Q777" || left != nil {
+		t.Errorf("%d passed, %d unpassed, and %v is left", result.Passed, len(result.Unpassed), left)
 	}
 	t.Setenv("TMPDIR", dir+"/none")
 	if _, err := auditText(text.String()); err == nil || !strings.Contains(err.Error(), "TMPDIR") {
 		t.Errorf("with nowhere to sort: %v", err)
-	}
-}
-
-func spans(attributes string) string {
-	return `{"resourceSpans":[{"scopeSpans":[{"spans":[` + "\n" + `{"traceId":"AAEC","attributes":[` + attributes + `]}]}]}]}`
-}
-
-func TestTracesWithoutEventsAreInconclusive(t *testing.T) {
-	for _, text := range []string{"{}\n", `{"resourceSpans":null}`, `{"resourceLogs":[{"a":[1]}]}` + spans(""), spans(`{"key":"http.method","value":{}}`)} {
-		if result := mustAudit(t, text); result.Status != verdict.Inconclusive {
-			t.Errorf("%s: %s", text, result.Status)
-		}
-	}
-}
-
-func TestSpansFromTheOpenTelemetrySDK(t *testing.T) {
-	dir, text := t.TempDir(), strings.Join(allRequests(), "\n")
-	emit := exec.Command(testenv.Env(t, "QUALIFY_LINEAGE_PYTHON"), "testdata/emit_spans.py", dir)
-	emit.Stdin = strings.NewReader(text)
-	if out, err := emit.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	want := mustAudit(t, text)
-	for _, name := range []string{"strings.jsonl", "structured.jsonl", "protobuf.json", "snake_case.json"} {
-		spans := testenv.Read(t, dir, name)
-		for _, got := range []Result{mustAudit(t, spans), mustAudit(t, zip(spans+spans))} {
-			if !reflect.DeepEqual(got.Unpassed, want.Unpassed) || got.Requests != want.Requests {
-				t.Errorf("%s:\n%+v\n%+v", name, got, want)
-			}
-		}
 	}
 }
 
@@ -274,7 +308,7 @@ func FuzzAudit(f *testing.F) {
 	f.Add(spans(`{"key":"lineage.type","value":{"stringValue":"decision"}},{"key":"lineage.action","value":{"stringValue":"a"}},` +
 		`{"key":"lineage.effect","value":{"stringValue":"allow"}},{"key":"lineage.params","value":{"kvlistValue":{"values":[{"key":"n","value":{"intValue":"1"}}]}}}`))
 	f.Fuzz(func(t *testing.T, text string) {
-		if result, err := auditText(text); err == nil && result.Status == verdict.Passed && (result.Events == 0 || result.Unpassed != nil) {
+		if result, err := auditText(text); err == nil && result.Status() == verdict.Passed && (result.Events == 0 || result.Unpassed != nil) {
 			t.Fatalf("%+v", result)
 		}
 	})

@@ -7,20 +7,49 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qualify/qualify/lineage"
 )
 
-// maxSpanSize leaves room for an event of 1 MiB, escaped, beside a span's other attributes.
-const maxSpanSize = 16 << 20
+const (
+	// maxValueSize leaves room for an event of 1 MiB, escaped, and for other large attributes.
+	maxValueSize = 16 << 20
+	// maxOTLPDepth holds an event of lineage.MaxDepth as structured values, which take four levels for each of its own.
+	maxOTLPDepth = 4*lineage.MaxDepth + 20
+)
 
-// spanPath leads from an export to its spans. Protobuf's JSON has two spellings of each name.
-var spanPath = [][]string{{"resourceSpans", "resource_spans"}, {"scopeSpans", "scope_spans"}, {"spans"}}
+var errDropped = errors.New("a span with a lineage event has dropped attributes, which may have been part of the event")
 
-// signals are the keys of an export. The Collector writes all three kinds to one file.
-var signals = []string{"resourceSpans", "resource_spans", "resourceLogs", "resource_logs", "resourceMetrics", "resource_metrics"}
+// A node is a kind of OTLP message, on the way from an export to those whose attributes can hold an event.
+type node int
+
+const (
+	export node = iota
+	resource
+	scopeNode
+	span
+	// A spanEvent or a log record isn't the place for an event, but to overlook one there could pass its request.
+	spanEvent
+)
+
+// below returns what the list under a key holds. Protobuf's JSON has two spellings of each name.
+func (n node) below(key string) (item node, found bool) {
+	switch key {
+	case "resourceSpans", "resource_spans", "resourceLogs", "resource_logs", "resourceMetrics", "resource_metrics":
+		return resource, n == export // the Collector writes all three kinds to one file
+	case "scopeSpans", "scope_spans", "scopeLogs", "scope_logs":
+		return scopeNode, n == resource
+	case "spans":
+		return span, n == scopeNode
+	case "logRecords", "log_records":
+		return spanEvent, n == scopeNode
+	case "events":
+		return spanEvent, n == span
+	}
+	return 0, false
+}
 
 // isOTLP looks at the first key of a file. An export with nothing in it is {}.
 func isOTLP(head []byte) bool {
@@ -30,205 +59,147 @@ func isOTLP(head []byte) bool {
 		if err != nil || open.Kind() != '{' {
 			return empty && errors.Is(err, io.EOF)
 		}
-		if key, err := in.ReadToken(); err != nil || key.Kind() != '}' {
-			return err == nil && slices.Contains(signals, key.String())
+		if key, err := in.ReadToken(); err != nil {
+			return false
+		} else if key.Kind() != '}' {
+			_, found := export.below(key.String())
+			return found
 		}
 	}
 }
 
-// An otlpReader streams spans from exports, which may be one a line or indented.
+// An otlpReader streams events from exports, which may be one a line or indented.
 type otlpReader struct {
-	*worker
-	source   io.Reader
+	*reader
 	in       *jsontext.Decoder
 	file     int
-	newlines int // in all that was read
-	pending  int // bytes read since the last token or span
-	event    []byte
+	newlines int    // in all that was read
+	size     int64  // of all that was read
+	readErr  error  // which the decoder would wrap in its own name
+	event    []byte // as JSON, so that both formats meet the same checks
 }
 
-func (r *otlpReader) Read(p []byte) (int, error) {
-	if r.pending > maxSpanSize {
-		return 0, fmt.Errorf("a span is larger than %d MiB", maxSpanSize>>20)
-	}
-	n, err := r.source.Read(p[:min(len(p), 16<<10)])
-	r.pending, r.newlines = r.pending+n, r.newlines+bytes.Count(p[:n], []byte("\n"))
-	return n, err
-}
-
-func (r *otlpReader) place() place {
-	unread := r.in.UnreadBuffer()
-	unread = unread[len(unread)-len(bytes.TrimLeft(unread, " \t\r\n,")):]
-	return place{r.file, 1 + r.newlines - bytes.Count(unread, []byte("\n"))}
-}
-
-func (w *worker) readOTLP(source io.Reader, file int) {
-	r := &otlpReader{worker: w, source: source, file: file}
-	r.in = jsontext.NewDecoder(r)
+func (r *reader) otlp(at *place) error {
+	o := &otlpReader{reader: r, file: at.file}
+	// Remembering every key would cost time, and memory without bound. A list that comes twice is read twice.
+	o.in = jsontext.NewDecoder(o, jsontext.AllowDuplicateNames(true))
 	var err error
-	for err == nil && r.in.PeekKind() != 0 {
-		err = r.object(0)
+	for err == nil && o.in.PeekKind() != 0 {
+		err = o.message(export)
 	}
 	if err == nil {
-		_, err = r.in.ReadToken() // says why nothing could be peeked
+		_, err = o.in.ReadToken() // says why nothing could be peeked
 	}
-	if err != io.EOF { //nolint:errorlint // only the bare value is the end between two exports
-		w.refuse(r.place(), err)
+	if err == io.EOF { //nolint:errorlint // only the bare value is the end between two exports
+		return nil
 	}
+	*at = o.place()
+	if o.readErr != nil && errors.Is(err, o.readErr) {
+		return o.readErr
+	} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("invalid JSON: %w", syntax.Err)
+	}
+	return err
 }
 
-func (r *otlpReader) token() (jsontext.Token, error) {
-	r.pending = 0
-	return r.in.ReadToken()
+// Read feeds the decoder, and stops it before it holds too much.
+func (o *otlpReader) Read(p []byte) (n int, _ error) {
+	if o.size-o.in.InputOffset() > maxValueSize {
+		o.readErr = fmt.Errorf("a value is larger than %d MiB", maxValueSize>>20)
+		return 0, o.readErr
+	}
+	n, o.readErr = o.text.Read(p[:min(len(p), 16<<10)])
+	o.size, o.newlines = o.size+int64(n), o.newlines+bytes.Count(p[:n], []byte("\n"))
+	return n, o.readErr
 }
 
-// each reads the object or list at hand, or a null.
-func (r *otlpReader) each(open, closer jsontext.Kind, item func() error) error {
-	token, err := r.token()
-	if err != nil || token.Kind() == 'n' && r.in.StackDepth() > 0 {
+// place is that of the next token.
+func (o *otlpReader) place() place {
+	unread := bytes.TrimLeft(o.in.UnreadBuffer(), " \t\r\n,:")
+	return place{o.file, 1 + o.newlines - bytes.Count(unread, []byte("\n")), 1 + int(o.size) - len(unread)}
+}
+
+// each reads the object or list at hand, or a null, with a call of item for each member.
+func (o *otlpReader) each(open, closer jsontext.Kind, item func() error) error {
+	token, err := o.in.ReadToken()
+	switch depth := o.in.StackDepth(); {
+	case err != nil || token.Kind() == 'n' && depth > 0:
 		return err
-	}
-	if token.Kind() != open {
+	case token.Kind() != open:
 		return fmt.Errorf("this isn't OTLP/JSON: %v was expected", open)
+	case depth > maxOTLPDepth:
+		return lineage.ErrTooDeep
 	}
-	for err == nil && r.in.PeekKind() != closer {
+	for err == nil && o.in.PeekKind() != closer {
 		err = item()
 	}
 	if err == nil {
-		_, err = r.token()
+		_, err = o.in.ReadToken()
 	}
 	return err
 }
 
-func (r *otlpReader) object(level int) error {
-	if level == len(spanPath) {
-		return r.span()
-	}
-	keys, isExport := 0, level > 0
-	err := r.each('{', '}', func() error {
-		token, err := r.token()
+func (o *otlpReader) list(item func() error) error { return o.each('[', ']', item) }
+
+// object calls member with the decoder at each value. The key holds only until the decoder is used.
+func (o *otlpReader) object(member func(key string) error) error {
+	return o.each('{', '}', func() error {
+		key, err := o.in.ReadValue()
 		if err != nil {
 			return err
 		}
-		key := token.String()
-		keys, isExport = keys+1, isExport || slices.Contains(signals, key)
-		if slices.Contains(spanPath[level], key) {
-			return r.each('[', ']', func() error { return r.object(level + 1) })
-		}
-		for depth := r.in.StackDepth(); ; {
-			if _, err := r.token(); err != nil || r.in.StackDepth() == depth {
-				return err
-			}
-		}
+		return member(view(unquote(key)))
 	})
-	if err == nil && keys > 0 && !isExport {
-		return errors.New(`in an OTLP file, an object has no "resourceSpans"; keep events in JSON Lines in a file of their own`)
+}
+
+// unquote takes a string that the decoder has checked.
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
 	}
+	text, _ := jsontext.AppendUnquote(nil, quoted)
+	return text
+}
+
+// skip passes a value within the limit on depth, which the decoder's own SkipValue doesn't know.
+func (o *otlpReader) skip() error {
+	switch o.in.PeekKind() {
+	case '[':
+		return o.list(o.skip)
+	case '{':
+		return o.object(func(string) error { return o.skip() })
+	}
+	_, err := o.in.ReadToken()
 	return err
 }
 
-// span turns the attributes lineage.KEY into an event's JSON, so that both formats meet the same reader.
-func (r *otlpReader) span() error {
-	var span struct {
-		Attributes []struct {
-			Key   string         `json:"key"`
-			Value jsontext.Value `json:"value"`
-		} `json:"attributes"`
-	}
-	at := r.place()
-	r.pending = 0
-	if err := json.UnmarshalDecode(r.in, &span); err != nil {
+func (o *otlpReader) message(n node) error {
+	var hasKeys, hasList, hasEvent, dropped bool
+	err := o.object(func(key string) (err error) {
+		hasKeys = true
+		if item, found := n.below(key); found {
+			hasList = true
+			return o.list(func() error { return o.message(item) })
+		}
+		switch {
+		case n >= span && key == "attributes":
+			var found bool
+			found, err = o.attributes(n)
+			hasEvent = hasEvent || found
+		case key == "droppedAttributesCount" || key == "dropped_attributes_count":
+			var count jsontext.Token
+			count, err = o.in.ReadToken()
+			dropped = dropped || err == nil && !slices.Contains([]string{"0", "null"}, count.String())
+		default:
+			err = o.skip()
+		}
 		return err
-	}
-	r.event = append(r.event[:0], '{')
-	for _, attribute := range span.Attributes {
-		key, ok := strings.CutPrefix(attribute.Key, "lineage.")
-		if !ok || attribute.Value == nil {
-			continue
-		}
-		var value anyValue
-		if err := json.Unmarshal(attribute.Value, &value, json.MatchCaseInsensitiveNames(true)); err != nil {
-			return fmt.Errorf("%.80s: %w", attribute.Key, err)
-		}
-		r.event = appendKey(r.event, key)
-		if text := value.String; text == nil || *text == "" || key != "scope" && key != "params" {
-			r.event = value.appendJSON(r.event)
-		} else if jsontext.Value(*text).IsValid() {
-			r.event = append(r.event, *text...)
-		} else {
-			r.refuse(at, fmt.Errorf("%s is a string, but not valid JSON; an SDK's limit on the length of attributes may have cut it", attribute.Key))
-			return io.EOF
-		}
-	}
-	if len(r.event) == 1 {
-		return nil // some other span
-	}
-	r.event = append(r.event, '}')
-	if err := r.take(view(r.event), at); err != nil {
-		r.refuse(at, fmt.Errorf("in a span's lineage attributes, %w", err))
-		return io.EOF
-	}
-	return nil
-}
-
-// An anyValue is the value of an attribute. With no field set, it is null.
-type anyValue struct {
-	String *string        `json:"stringValue"`
-	Bytes  *string        `json:"bytesValue"`
-	Bool   *bool          `json:"boolValue"`
-	Int    jsontext.Value `json:"intValue"`
-	Double jsontext.Value `json:"doubleValue"`
-	Array  *struct {
-		Values []anyValue `json:"values"`
-	} `json:"arrayValue"`
-	Map *struct {
-		Values []struct {
-			Key   string   `json:"key"`
-			Value anyValue `json:"value"`
-		} `json:"values"`
-	} `json:"kvlistValue"`
-}
-
-func appendString(b []byte, text string) []byte {
-	b, _ = jsontext.AppendQuote(b, text) // the decoder let only UTF-8 through
-	return b
-}
-
-func appendComma(b []byte) []byte {
-	if last := b[len(b)-1]; last == '{' || last == '[' {
-		return b
-	}
-	return append(b, ',')
-}
-
-func appendKey(b []byte, key string) []byte { return append(appendString(appendComma(b), key), ':') }
-
-func (v *anyValue) appendJSON(b []byte) []byte {
+	})
 	switch {
-	case v.String != nil || v.Bytes != nil:
-		return appendString(b, *cmp.Or(v.String, v.Bytes))
-	case v.Bool != nil:
-		return fmt.Append(b, *v.Bool)
-	case v.Array != nil:
-		b = append(b, '[')
-		for i := range v.Array.Values {
-			b = v.Array.Values[i].appendJSON(appendComma(b))
-		}
-		return append(b, ']')
-	case v.Map != nil:
-		b = append(b, '{')
-		for i := range v.Map.Values {
-			b = v.Map.Values[i].Value.appendJSON(appendKey(b, v.Map.Values[i].Key))
-		}
-		return append(b, '}')
+	case n == export && hasKeys && !hasList:
+		return cmp.Or(err, errors.New(`in an OTLP file, an object has no "resourceSpans"; keep events in JSON Lines in a file of their own`))
+	case hasEvent && dropped:
+		return cmp.Or(err, errDropped)
 	}
-	for _, number := range []jsontext.Value{v.Int, v.Double} {
-		// A 64-bit integer comes as a string. "NaN" stays one, which no limit on numbers admits.
-		if bare := jsontext.Value(bytes.Trim(number, `"`)); bare.Kind() == '0' && bare.IsValid() {
-			return append(b, bare...)
-		} else if number.Kind() == '"' {
-			return append(b, number...)
-		}
-	}
-	return append(b, "null"...)
+	return err
 }

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
@@ -24,126 +21,141 @@ const (
 	growthFrom = 256 << 20
 )
 
-var errGrowth = fmt.Errorf("it unpacks to more than %d MiB, and over %d times its size", growthFrom>>20, maxGrowth)
+var (
+	errGrowth   = fmt.Errorf("it unpacks to more than %d MiB, and over %d times its size", growthFrom>>20, maxGrowth)
+	errCutShort = errors.New("the file is cut short")
+	errStopped  = errors.New("the audit has stopped")
+)
 
-// A meter counts what is read through it, and stops when over says so.
-type meter struct {
-	io.Reader
-	bytes int64
-	over  func() error
+// A batch is the JSON of some events, end to end.
+type batch struct {
+	text   []byte
+	events []batched
 }
 
-func (m *meter) Read(p []byte) (int, error) {
-	if m.over != nil {
-		if err := m.over(); err != nil {
-			return 0, err
-		}
+type batched struct {
+	end int
+	at  place
+}
+
+const batchSize = 256 << 10
+
+// A reader turns files into batches. Its buffers serve every file, as there may be many small ones.
+type reader struct {
+	*audit
+	full, free  chan *batch
+	batch       *batch
+	input, text *bufio.Reader
+	unzip       gzip.Reader
+}
+
+func newReader(a *audit, batches int) *reader {
+	r := &reader{audit: a, full: make(chan *batch, batches+1), free: make(chan *batch, batches+1), batch: &batch{},
+		input: bufio.NewReaderSize(nil, 64<<10), text: bufio.NewReaderSize(nil, lineage.MaxEventSize+len("\r\n"))}
+	for range batches {
+		r.free <- &batch{}
 	}
-	n, err := m.Reader.Read(p)
-	m.bytes += int64(n)
-	return n, err
+	return r
 }
 
-// readFile returns an error if the file as a whole can't be read. A bad line goes to refuse.
-func (a *audit) readFile(file int, name string, source io.Reader) error {
+// send passes a copy of the event on.
+func (r *reader) send(event []byte, at place) error {
+	if len(event) > lineage.MaxEventSize {
+		return lineage.ErrTooLarge
+	}
+	b := r.batch
+	b.text = append(b.text, event...)
+	if b.events = append(b.events, batched{len(b.text), at}); len(b.text) < batchSize {
+		return nil
+	}
+	r.full <- b
+	b = <-r.free
+	r.batch, b.text, b.events = b, b.text[:0], b.events[:0]
+	if r.stopped() {
+		return errStopped
+	}
+	return nil
+}
+
+// files reads up to the first fault, and closes full.
+func (r *reader) files(names []string, stdin io.Reader) (at place, err error) {
+	for i := 0; i < len(names) && err == nil; i++ {
+		at = place{file: i}
+		err = r.file(names[i], stdin, &at)
+	}
+	r.full <- r.batch
+	close(r.full)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errCutShort
+	} else if path, ok := errors.AsType[*os.PathError](err); ok {
+		err = path.Err // the message names the file already
+	}
+	return at, err
+}
+
+// file leaves at where it stopped.
+func (r *reader) file(name string, source io.Reader, at *place) error {
 	if name != "-" {
 		f, err := os.Open(name)
 		if err != nil {
-			return errors.Unwrap(err)
+			return err
 		}
 		defer f.Close()
 		source = f
 	}
-	packed := &meter{Reader: source}
-	in := bufio.NewReaderSize(packed, 64<<10)
-	source = in
-	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(in)
-		if err != nil {
+	source, err := r.unpacked(source)
+	if err != nil {
+		return err
+	}
+	r.text.Reset(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	if head, _ := r.text.Peek(4096); isOTLP(head) {
+		return r.otlp(at)
+	}
+	return r.lines(at)
+}
+
+func (r *reader) lines(at *place) error {
+	for at.line = 1; ; at.line++ {
+		line, err := r.text.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			return lineage.ErrTooLarge
+		} else if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		unpacked := &meter{Reader: unzipped}
-		unpacked.over = func() error {
-			if unpacked.bytes > max(growthFrom, maxGrowth*packed.bytes) {
-				return errGrowth
+		if len(bytes.TrimSpace(line)) > 0 {
+			if err := r.send(bytes.TrimRight(line, "\r\n"), *at); err != nil {
+				return err
 			}
+		}
+		if err != nil {
 			return nil
 		}
-		source = unpacked
-	}
-	text := bufio.NewReaderSize(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), 4096)
-	if head, _ := text.Peek(4096); isOTLP(head) {
-		a.workers[0].readOTLP(text, file)
-		return nil
-	}
-	lines := &lineReader{in: text, line: 1}
-	a.together(func(w *worker) { w.readLines(lines, file) })
-	if errors.Is(lines.err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("it is cut short in line %d", lines.line)
-	} else if errors.Is(lines.err, io.EOF) {
-		return nil
-	}
-	return lines.err
-}
-
-// A lineReader hands out whole lines, many at a time.
-type lineReader struct {
-	sync.Mutex
-	in   io.Reader
-	rest []byte // the start of the next line
-	line int    // its number
-	err  error
-}
-
-const chunkSize = 256 << 10
-
-// next fills the buffer with lines, and returns the number of the first. It returns nothing at the end.
-func (r *lineReader) next(buffer []byte) ([]byte, int) {
-	r.Lock()
-	defer r.Unlock()
-	buffer = append(buffer[:0], r.rest...)
-	end := 0
-	for r.err == nil && end == 0 {
-		buffer = slices.Grow(buffer, chunkSize)
-		for full := len(buffer) + chunkSize; r.err == nil && len(buffer) < full; {
-			var n int
-			n, r.err = r.in.Read(buffer[len(buffer):full])
-			buffer = buffer[:len(buffer)+n]
-		}
-		end = bytes.LastIndexByte(buffer, '\n') + 1
-		if end == 0 && len(buffer) > lineage.MaxEventSize+len("\r") {
-			r.err = io.EOF // the line is refused as it stands
-		}
-		if errors.Is(r.err, io.EOF) {
-			end = len(buffer)
-		}
-	}
-	first := r.line
-	r.rest, r.line = append(r.rest[:0], buffer[end:]...), r.line+bytes.Count(buffer[:end], []byte("\n"))
-	return buffer[:end], first
-}
-
-func (r *lineReader) stop() {
-	r.Lock()
-	defer r.Unlock()
-	r.err = io.EOF
-}
-
-func (w *worker) readLines(r *lineReader, file int) {
-	for w.spool.failure() == nil {
-		at := place{file: file}
-		if w.buffer, at.line = r.next(w.buffer); len(w.buffer) == 0 {
-			return
-		}
-		for line := range strings.Lines(view(w.buffer)) {
-			if event := strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"); len(event) > lineage.MaxEventSize || strings.TrimSpace(event) != "" {
-				if err := w.take(event, at); err != nil {
-					w.refuse(at, err)
-					r.stop()
-					return
-				}
-			}
-			at.line++
-		}
 	}
 }
+
+// unpacked reads through gzip, if the source starts as that does.
+func (r *reader) unpacked(source io.Reader) (io.Reader, error) {
+	var packed, unpacked int64
+	r.input.Reset(readFunc(func(p []byte) (int, error) {
+		n, err := source.Read(p)
+		packed += int64(n)
+		return n, err
+	}))
+	if magic, err := r.input.Peek(2); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	} else if string(magic) != "\x1f\x8b" {
+		return r.input, nil
+	}
+	return readFunc(func(p []byte) (int, error) {
+		if unpacked > max(growthFrom, maxGrowth*packed) {
+			return 0, errGrowth
+		}
+		n, err := r.unzip.Read(p)
+		unpacked += int64(n)
+		return n, err
+	}), r.unzip.Reset(r.input)
+}
+
+type readFunc func([]byte) (int, error)
+
+func (f readFunc) Read(p []byte) (int, error) { return f(p) }

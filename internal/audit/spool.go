@@ -3,42 +3,33 @@ package audit
 import (
 	"cmp"
 	"encoding/binary"
-	"hash/maphash"
-	"iter"
 	"os"
 	"slices"
 	"sync"
 	"unsafe"
-
-	"github.com/qualify/qualify/lineage"
 )
 
 const (
-	shards    = 128
 	blockSize = 16 << 10
 	// inMemory is how much a spool holds before it needs a file.
 	inMemory = 4 << 20
 )
 
-// A spool keeps the blocks of each shard until the second pass.
+// A spool keeps blocks until the next pass. The zero value is ready.
 type spool struct {
-	seed maphash.Seed
-
-	mu      sync.Mutex
-	held    [shards][][]byte
-	size    int
-	spilled [shards][]extent
-	file    *os.File // unlinked at once, so that no event outlives the process
-	end     int64
-	err     error
+	mu   sync.Mutex
+	held int
+	file *os.File // unlinked at once, so that no event outlives the process
+	end  int64
+	err  error
 }
 
-type extent struct {
+// A block is whole records, in memory or in the spool's file.
+type block struct {
+	held   []byte
 	offset int64
 	size   int
 }
-
-func newSpool() *spool { return &spool{seed: maphash.MakeSeed()} }
 
 func (s *spool) close() {
 	if s.file != nil {
@@ -47,11 +38,9 @@ func (s *spool) close() {
 }
 
 func (s *spool) fail(err error) {
-	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.err = cmp.Or(s.err, err)
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err = cmp.Or(s.err, err)
 }
 
 func (s *spool) failure() error {
@@ -60,102 +49,80 @@ func (s *spool) failure() error {
 	return s.err
 }
 
-// put stores a copy of the block.
-func (s *spool) put(shard int, block []byte) {
+// put stores a copy of data.
+func (s *spool) put(data []byte) block {
 	s.mu.Lock()
-	if s.size+len(block) <= inMemory {
-		s.held[shard], s.size = append(s.held[shard], slices.Clone(block)), s.size+len(block)
+	if s.held+len(data) <= inMemory {
+		s.held += len(data)
 		s.mu.Unlock()
-		return
+		return block{held: slices.Clone(data), size: len(data)}
 	}
 	if s.file == nil && s.err == nil {
 		if s.file, s.err = os.CreateTemp("", "qualify-audit-"); s.err == nil {
 			s.err = os.Remove(s.file.Name())
 		}
 	}
-	file, offset := s.file, s.end
-	s.spilled[shard], s.end = append(s.spilled[shard], extent{offset, len(block)}), s.end+int64(len(block))
+	b := block{offset: s.end, size: len(data)}
+	s.end += int64(len(data))
 	s.mu.Unlock()
-	_, err := file.WriteAt(block, offset)
+	_, err := s.file.WriteAt(data, b.offset)
 	s.fail(err)
+	return b
 }
 
-// load appends a whole shard, or nothing if the spool has failed.
-func (s *spool) load(shard int, data []byte) []byte {
+// load reads blocks into the buffer's memory. It returns nothing if the spool has failed.
+func (s *spool) load(buffer []byte, blocks ...block) []byte {
 	size := 0
-	for _, e := range s.spilled[shard] {
-		size += e.size
+	for _, b := range blocks {
+		size += b.size
 	}
-	data = slices.Grow(data, size)
-	for _, e := range s.spilled[shard] {
-		data = data[:len(data)+e.size]
-		_, err := s.file.ReadAt(data[len(data)-e.size:], e.offset)
-		s.fail(err)
-	}
-	for _, block := range s.held[shard] {
-		data = append(data, block...)
+	buffer = slices.Grow(buffer[:0], size)[:size]
+	rest := buffer
+	for _, b := range blocks {
+		if copy(rest, b.held) == 0 {
+			_, err := s.file.ReadAt(rest[:b.size], b.offset)
+			s.fail(err)
+		}
+		rest = rest[b.size:]
 	}
 	if s.failure() != nil {
 		return nil
 	}
-	return data
+	return buffer
 }
 
-// A dealer gathers one worker's events into blocks.
-type dealer struct {
-	spool  *spool
-	blocks [shards][]byte
-	packed []byte
-	// recent drops a duplicate that follows closely, so that a log which repeats itself fills no shard.
-	recent [4096]uint64
+// A pile gathers records into blocks. A record is some numbers, and then bytes.
+type pile struct {
+	blocks []block
+	open   []byte
 }
 
-func (d *dealer) deal(raw *lineage.Raw, at place) {
-	d.packed = raw.Pack(d.packed[:0])
-	hash := maphash.Bytes(d.spool.seed, d.packed)
-	slot := &d.recent[hash%uint64(len(d.recent))]
-	if *slot == hash {
-		return
+func (p *pile) add(s *spool, data []byte, numbers ...int) {
+	for _, n := range numbers {
+		p.open = binary.AppendUvarint(p.open, uint64(n))
 	}
-	*slot = hash
-	shard := int(maphash.String(d.spool.seed, raw.RequestID()) % shards)
-	block := d.blocks[shard]
-	for _, n := range [...]int{at.file, at.line, len(d.packed)} {
-		block = binary.AppendUvarint(block, uint64(n))
-	}
-	if block = append(block, d.packed...); len(block) >= blockSize {
-		d.spool.put(shard, block)
-		if block = block[:0]; cap(block) > 4*blockSize {
-			block = nil
-		}
-	}
-	d.blocks[shard] = block
-}
-
-// finish hands over the blocks that aren't full.
-func (d *dealer) finish() {
-	d.spool.mu.Lock()
-	defer d.spool.mu.Unlock()
-	for shard, block := range d.blocks {
-		d.spool.held[shard] = append(d.spool.held[shard], block)
+	if p.open = append(binary.AppendUvarint(p.open, uint64(len(data))), data...); len(p.open) >= blockSize {
+		p.flush(s)
 	}
 }
 
-// unpack yields what deal wrote. The strings are views of data.
-func unpack(data []byte) iter.Seq2[string, place] {
-	return func(yield func(string, place) bool) {
-		for len(data) > 0 {
-			var header [3]int
-			for i := range header {
-				value, n := binary.Uvarint(data)
-				header[i], data = int(value), data[n:]
-			}
-			if !yield(view(data[:header[2]]), place{header[0], header[1]}) {
-				return
-			}
-			data = data[header[2]:]
-		}
+func (p *pile) flush(s *spool) {
+	if len(p.open) > 0 {
+		p.blocks = append(p.blocks, s.put(p.open))
 	}
+	if p.open = p.open[:0]; cap(p.open) > 4*blockSize {
+		p.open = nil
+	}
+}
+
+// cutRecord undoes add.
+func cutRecord(records []byte, numbers ...*int) (data, rest []byte) {
+	for _, number := range numbers {
+		value, n := binary.Uvarint(records)
+		*number, records = int(value), records[n:]
+	}
+	size, n := binary.Uvarint(records)
+	return records[n:][:size], records[n:][size:]
 }
 
 // view reads a buffer as a string, which holds only until the buffer is used again.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
@@ -24,11 +25,20 @@ type issue struct {
 
 // A hop is a delegation in its place in the chain.
 type hop struct {
-	*lineage.Event
+	// These are the event's. The rest of it would double what a large request costs.
+	ID, Parent, RequestID, Principal, From, To string
+	Scope                                      lineage.Scope
+	ExpiresAt                                  time.Time
+
 	position int
 	parent   *hop      // nil for the first, and where the link is missing
 	twin     bool      // another event has this id and says something else
 	expires  time.Time // the earliest on the way to the root
+}
+
+func newHop(e *lineage.Event, position int) hop {
+	return hop{ID: e.ID, Parent: e.Parent, RequestID: e.RequestID, Principal: e.Principal, From: e.From, To: e.To,
+		Scope: e.Scope, ExpiresAt: e.ExpiresAt, position: position}
 }
 
 // A chain holds the rules that the check and the audit share: all that needs no task.
@@ -42,7 +52,10 @@ type chain struct {
 func (c *chain) add(status verdict.Status, finding receipt.FindingName, h *hop, next, format string, args ...any) {
 	i := issue{finding: finding, status: status, next: next, message: fmt.Sprintf(format, args...)}
 	if h != nil {
-		i.hop, i.event = h.To, fmt.Sprint("/delegations/", h.position)
+		i.hop = h.To
+	}
+	if h != nil && c.inRun {
+		i.event = fmt.Sprint("/delegations/", h.position)
 	}
 	c.issues = append(c.issues, i)
 }
@@ -56,8 +69,9 @@ func (c *chain) name(h *hop) string {
 
 // show keeps a message short, whatever the event holds.
 func show(value string) string {
-	if short := fmt.Sprintf("%.200s", value); len(short) < len(value) {
-		return short + "…"
+	const most = 200
+	if len(value) > most && utf8.RuneCountInString(value) > most {
+		return fmt.Sprintf("%.*s…", most, value)
 	}
 	return cmp.Or(value, "none")
 }

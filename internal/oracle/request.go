@@ -3,11 +3,8 @@ package oracle
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
@@ -18,7 +15,7 @@ import (
 type Request struct {
 	RequestID string
 	Status    verdict.Status
-	issues    []issue // a fraction of the size of findings, and an audit may hold millions
+	issues    []issue // far cheaper than findings, which most are never asked for
 }
 
 // Findings returns those that didn't pass.
@@ -39,45 +36,56 @@ type Auditor struct {
 	acts []recorded
 }
 
-// recorded is a decision or an execution.
-type recorded struct {
-	*lineage.Event
-	paramsKey string
-}
-
 // ErrTooManyHops is the error for a chain past lineage.MaxHops.
 var ErrTooManyHops = fmt.Errorf("a chain has more than %d hops", lineage.MaxHops)
 
-// Judge gives the same verdict for the same events in any order, and however often each is repeated.
-func (a *Auditor) Judge(id string, events []lineage.Event) (Request, error) {
-	a.hops, a.acts, a.issues = a.hops[:0], a.acts[:0], a.issues[:0]
-	for i := range events {
-		switch e := &events[i]; {
-		case e.Type == lineage.Decision && e.Action == lineage.Delegate:
-		case id == "":
-			a.judgeStray(e)
-		case e.Type == lineage.Delegation:
-			a.hops = append(a.hops, hop{Event: e, position: i})
-		default:
-			a.acts = append(a.acts, recorded{Event: e})
+// Judge calls next for each of a request's delegations, and then for each of its acts: decisions and executions.
+// It keeps little of an event, as one request may have millions, but the verdict shares the memory of their strings.
+// The verdict is the same for the same events in any order, and however often each is repeated.
+func (a *Auditor) Judge(id string, delegations, acts int, next func() *lineage.Event) (Request, error) {
+	a.hops, a.acts, a.issues = slices.Grow(a.hops[:0], delegations), slices.Grow(a.acts[:0], acts), a.issues[:0]
+	if id == "" {
+		for range delegations + acts {
+			a.judgeStray(next())
 		}
+		return a.verdict(id), nil
+	}
+	for i := range delegations {
+		a.hops = append(a.hops, newHop(next(), i))
 	}
 	if !a.link() {
 		return Request{}, ErrTooManyHops
 	}
+	for range acts {
+		e := next()
+		if e.Type == lineage.Decision && e.Action == lineage.Delegate {
+			continue
+		}
+		if a.acts = append(a.acts, recordAct(e)); e.Effect == lineage.Allow || e.Type == lineage.Execution {
+			a.judgeAct(e)
+		}
+	}
 	principal := a.principal()
 	a.judgeHops(origin{principal: principal, request: id})
 	for _, e := range a.acts {
-		if e.Principal != "" && e.Principal != principal {
+		if e.principal != "" && e.principal != principal {
 			a.add(verdict.Failed, receipt.FinalAuthorization, nil, "decide in the name of the principal who made the request",
-				"a decision on %s is in the name of %s, but the principal is %s", show(e.Action), show(e.Principal), show(principal))
-		}
-		if e.Effect == lineage.Allow || e.Type == lineage.Execution {
-			a.judgeAct(e.Event)
+				"a decision on %s is in the name of %s, but the principal is %s", show(e.action), show(e.principal), show(principal))
 		}
 	}
 	a.matchExecutions()
 	return a.verdict(id), nil
+}
+
+func (a *Auditor) verdict(id string) Request {
+	if len(a.issues) == 0 {
+		return Request{RequestID: id, Status: verdict.Passed}
+	}
+	slices.SortFunc(a.issues, func(x, y issue) int {
+		return cmp.Or(cmp.Compare(x.status, y.status), strings.Compare(x.message, y.message), strings.Compare(x.hop, y.hop)) // "failed" sorts first
+	})
+	a.issues = slices.CompactFunc(a.issues, func(x, y issue) bool { return x.message == y.message })
+	return Request{RequestID: id, Status: a.issues[0].status, issues: slices.Clone(a.issues)}
 }
 
 // principal prefers the entry's word to a later hop's, and that to a decision's. Ties go by the alphabet, never by order.
@@ -97,19 +105,22 @@ func (a *Auditor) principal() string {
 		}
 	}
 	for _, e := range a.acts {
-		offer(e.Principal, 2)
+		offer(e.principal, 2)
 	}
 	return best
 }
 
-// StrayKind is all that Judge reads of an event with no request id, so one event of each kind stands for the rest.
-func StrayKind(e *lineage.Event) [5]bool {
-	return [...]bool{e.Type == lineage.Delegation, e.Type == lineage.Decision, e.Effect == lineage.Allow, e.Action == lineage.Delegate, e.Principal == ""}
+// A StrayKind is all that an Auditor reads of an event with no request id, so one event of each kind stands for the rest.
+type StrayKind struct{ delegation, decision, allow, handoff, anonymous bool }
+
+// KindOfStray returns the kind of an event with no request id.
+func KindOfStray(e *lineage.Event) StrayKind {
+	return StrayKind{e.Type == lineage.Delegation, e.Type == lineage.Decision, e.Effect == lineage.Allow, e.Action == lineage.Delegate, e.Principal == ""}
 }
 
 // judgeStray takes an event with no request id. Ids are unique only within a request, so it has no known chain.
 func (a *Auditor) judgeStray(e *lineage.Event) {
-	if e.Type == lineage.Decision && e.Effect != lineage.Allow {
+	if e.Type == lineage.Decision && (e.Effect != lineage.Allow || e.Action == lineage.Delegate) {
 		return
 	}
 	a.add(verdict.Inconclusive, receipt.LineagePerHop, nil, "add `request_id` to every event", "there are %ss with no request id", e.Type)
@@ -146,82 +157,4 @@ func (a *Auditor) judgeAct(e *lineage.Event) {
 			report(verdict.Inconclusive, receipt.FinalAuthorization, "add `time` to decisions", "at no stated time, under a delegation that expires")
 		}
 	}
-}
-
-// runs calls each for every stretch of neighbours that compare equal, after sorting.
-func runs(acts []recorded, compare func(a, b recorded) int, each func([]recorded)) {
-	slices.SortFunc(acts, compare)
-	for len(acts) > 0 {
-		n := 1
-		for n < len(acts) && compare(acts[0], acts[n]) == 0 {
-			n++
-		}
-		each(acts[:n])
-		acts = acts[n:]
-	}
-}
-
-// matchExecutions lets each allow cover one execution of the same delegation, action, resource and parameters.
-func (a *Auditor) matchExecutions() {
-	runs(a.acts, func(x, y recorded) int {
-		return cmp.Or(strings.Compare(x.Delegation, y.Delegation), strings.Compare(x.Action, y.Action), strings.Compare(x.Resource, y.Resource))
-	}, func(alike []recorded) {
-		if slices.ContainsFunc(alike[1:], func(e recorded) bool { return !sameParams(e.Params, alike[0].Params) }) {
-			for i, e := range alike {
-				key, _ := json.Marshal(e.Params, json.Deterministic(true)) // decoded from JSON, so it encodes
-				alike[i].paramsKey = string(key)
-			}
-		}
-		runs(alike, func(x, y recorded) int { return strings.Compare(x.paramsKey, y.paramsKey) }, a.cover)
-	})
-}
-
-func sameParams(a, b lineage.Params) bool {
-	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() || reflect.DeepEqual(a, b)
-}
-
-func (a *Auditor) cover(same []recorded) {
-	var executions, allows, others int
-	runs(same, func(x, y recorded) int {
-		return cmp.Or(cmp.Compare(x.Effect, y.Effect), x.Time.Compare(y.Time), strings.Compare(x.Agent, y.Agent),
-			strings.Compare(x.Principal, y.Principal), strings.Compare(x.Reason, y.Reason))
-	}, func(duplicates []recorded) {
-		switch e := duplicates[0]; {
-		case e.Type == lineage.Execution:
-			executions++
-		case e.Effect == lineage.Allow:
-			allows++
-		default:
-			others++
-		}
-	})
-	if executions <= allows {
-		return
-	}
-	what := show(same[0].Action) + " on " + show(same[0].Resource)
-	const nextLog = "log one decision for each execution, with the same delegation, action, resource and params"
-	switch {
-	case others > 0:
-		a.add(verdict.Failed, receipt.FinalAuthorization, nil, "act only on an allow", "%s was executed, although its decision wasn't an allow", what)
-	case allows > 0:
-		a.add(verdict.Inconclusive, receipt.FinalAuthorization, nil, nextLog, "%s was executed more often (%d) than allowed (%d)", what, executions, allows)
-	default:
-		a.add(verdict.Inconclusive, receipt.FinalAuthorization, nil, nextLog, "%s was executed, and no decision matches it", what)
-	}
-}
-
-func (a *Auditor) verdict(id string) Request {
-	request := Request{RequestID: id, Status: verdict.Passed}
-	if len(a.issues) == 0 {
-		return request
-	}
-	slices.SortFunc(a.issues, func(x, y issue) int {
-		return cmp.Or(cmp.Compare(x.status, y.status), strings.Compare(x.message, y.message), strings.Compare(x.hop, y.hop)) // "failed" sorts first
-	})
-	request.RequestID, request.Status = strings.Clone(id), a.issues[0].status
-	request.issues = slices.Clone(slices.CompactFunc(a.issues, func(x, y issue) bool { return x.message == y.message }))
-	for n, i := range request.issues {
-		request.issues[n].hop, request.issues[n].event = strings.Clone(i.hop), "" // nothing of the events is kept
-	}
-	return request
 }

@@ -59,7 +59,7 @@ func (r *run) scripted() bool { return r.spec.Model == nil || r.Kind != KindChai
 func (r *run) judge(firstVersions map[string]string) {
 	r.judgeAdapter(firstVersions)
 	for i := range r.record.Delegations {
-		r.hops = append(r.hops, hop{Event: &r.record.Delegations[i], position: i})
+		r.hops = append(r.hops, newHop(&r.record.Delegations[i], i))
 	}
 	if !r.link() {
 		r.hops = nil
