@@ -87,20 +87,24 @@ func stampOf(st *unix.Stat_t) Stamp { return Stamp{st.Ino, st.Ctim.Nano()} }
 
 // Files hashes the named files below dir. Names are slash-separated, and quickest when sorted.
 // No name leads out of dir: one with "..", or with a link among its folders, is an error.
-func Files(dir string, names []string) []Entry { return Blobs(dir, names, 0) }
+func Files(dir string, names []string) []Entry {
+	entries := make([]Entry, len(names))
+	Each(dir, names, 0, func(i int, e Entry) { entries[i] = e })
+	return entries
+}
 
-// Blobs is Files, and also computes each file's git blob id with the given hash.
-func Blobs(dir string, names []string, blob crypto.Hash) []Entry {
+// Each is Files for long lists: it keeps nothing, and calls use from several goroutines.
+// With a hash for git's blob ids, it computes those too.
+func Each(dir string, names []string, blob crypto.Hash, use func(i int, e Entry)) {
 	root, err := os.Open(dir)
 	if err != nil {
-		entries := make([]Entry, len(names))
-		for i := range entries {
-			entries[i].Err = err
+		for i := range names {
+			use(i, Entry{Err: err})
 		}
-		return entries
+		return
 	}
 	defer root.Close()
-	return hashAll(root, names, blob)
+	hashAll(root, names, blob, use)
 }
 
 // Open opens the regular file that name has below dir, by the rules of Files.

@@ -28,7 +28,9 @@ func TestSumsAndBlobIDsAgreeWithGit(t *testing.T) {
 		testenv.Write(t, dir, files)
 		testenv.Git(t, dir, "init", "--object-format="+format)
 		ids := strings.Fields(testenv.Git(t, dir, append([]string{"hash-object"}, names...)...))
-		for i, e := range Blobs(dir, names, hash) {
+		entries := make([]Entry, len(names))
+		Each(dir, names, hash, func(i int, e Entry) { entries[i] = e })
+		for i, e := range entries {
 			if e.Err != nil || e.Blob != ids[i] || e.Sum != Bytes([]byte(files[names[i]])) {
 				t.Errorf("%s of %s: %+v", format, names[i], e)
 			}

@@ -14,26 +14,25 @@ const maxWaiting = 30
 
 // A pool hashes a list of files, with one worker for each core as long as the cores are the limit.
 type pool struct {
-	root    int
-	names   []string
-	blob    crypto.Hash
-	entries []Entry
-	batch   int
+	root  int
+	names []string
+	blob  crypto.Hash
+	use   func(int, Entry)
+	batch int
 
 	next, added atomic.Int64
 	workers     sync.WaitGroup
 }
 
-func hashAll(root *os.File, names []string, blob crypto.Hash) []Entry {
+func hashAll(root *os.File, names []string, blob crypto.Hash, use func(int, Entry)) {
 	workers := max(1, min(runtime.GOMAXPROCS(0), len(names)))
 	// Neighbours share a folder, so they go to one worker; short runs keep large files from piling up on it.
-	p := &pool{root: int(root.Fd()), names: names, blob: blob, entries: make([]Entry, len(names)), batch: max(1, min(64, len(names)/(16*workers)))}
+	p := &pool{root: int(root.Fd()), names: names, blob: blob, use: use, batch: max(1, min(64, len(names)/(16*workers)))}
 	for range workers - 1 {
 		p.workers.Go(p.work)
 	}
 	p.work()
 	p.workers.Wait()
-	return p.entries
 }
 
 func (p *pool) work() {
@@ -50,8 +49,9 @@ func (p *pool) work() {
 		// From the cache, a file takes a fifth of this.
 		due := time.Now()
 		for i := from; i < min(from+p.batch, len(p.names)); i++ {
-			p.entries[i] = r.hash(p.names[i])
-			due = due.Add(40*time.Microsecond + time.Duration(p.entries[i].Size)*5*time.Nanosecond)
+			e := r.hash(p.names[i])
+			p.use(i, e)
+			due = due.Add(40*time.Microsecond + time.Duration(e.Size)*5*time.Nanosecond)
 		}
 		if slow++; time.Now().Before(due) {
 			slow = 0

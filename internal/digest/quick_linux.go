@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -14,17 +15,17 @@ var quickCalls = &calls{
 		if copy(path[:], name) == len(path) {
 			return -1, unix.ENAMETOOLONG
 		}
-		return result(unix.RawSyscall(unix.SYS_OPENAT, uintptr(dir), uintptr(unsafe.Pointer(&path)), uintptr(flags)))
+		return result(syscall.RawSyscall(unix.SYS_OPENAT, uintptr(dir), uintptr(unsafe.Pointer(&path)), uintptr(flags)))
 	},
 	stat: func(fd int) (st unix.Stat_t, err error) {
-		_, err = result(unix.RawSyscall(unix.SYS_FSTAT, uintptr(fd), uintptr(unsafe.Pointer(&st)), 0))
+		_, err = result(syscall.RawSyscall(unix.SYS_FSTAT, uintptr(fd), uintptr(unsafe.Pointer(&st)), 0))
 		return st, err
 	},
 	read: func(fd int, buf []byte) (int, error) {
-		return result(unix.RawSyscall(unix.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf))))
+		return result(syscall.RawSyscall(unix.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf))))
 	},
 	close: func(fd int) error {
-		_, err := result(unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0))
+		_, err := result(syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0))
 		return err
 	},
 }

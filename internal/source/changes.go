@@ -26,16 +26,22 @@ func (s *Snapshot) changes(stamps []digest.Stamp) []string {
 		}
 	})
 	var all faults
-	for i, e := range digest.Files(root, names) {
+	var mu sync.Mutex
+	digest.Each(root, names, 0, func(i int, e digest.Entry) {
+		f := fault{kind: modified, name: names[i]}
 		switch {
 		case e.Err != nil:
-			all = append(all, unreadable(names[i], e.Err))
+			f = unreadable(names[i], e.Err)
 		case sumOf(e) != s.Files[i].FileSum:
-			all.add(modified, names[i], "")
 		case stamps != nil && e.Stamp != stamps[i]:
-			all.add(modified, names[i], "written during the run, though its bytes are the same again")
+			f.note = "written during the run, though its bytes are the same again"
+		default:
+			return
 		}
-	}
+		mu.Lock()
+		defer mu.Unlock()
+		all = append(all, f)
+	})
 	wg.Wait()
 	// Bytecode comes and goes between runs, and checks never see it. Only during a run is it a change.
 	if stamps != nil {

@@ -9,42 +9,68 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/qualify/qualify/internal/digest"
 )
 
-// compare reads these files of the revision. It returns what it found, and by name the fault of each
-// one that holds neither its blob nor what a checkout makes of it.
-func (p *Pin) compare(ctx context.Context, blobs []blob) ([]digest.Entry, map[string]fault, error) {
-	// Git requires a submodule to have its parent's kind of hash.
-	entries := digest.Blobs(p.root(), namesOf(blobs), p.repos[0].hash)
-	differing := map[string]fault{}
+// A comparison is how some files of the revision stand on disk. Its lists are in the order of those files.
+type comparison struct {
+	files  Files
+	stamps []digest.Stamp
+	// faults has, by name, each file that holds neither its blob nor what a checkout makes of it.
+	faults map[string]fault
+	// converted files hold what a checkout makes of their blob, and pointers are Git LFS files without their data.
+	converted, pointers []string
+}
+
+// compare reads these files of the revision.
+func (p *Pin) compare(ctx context.Context, blobs []blob) (*comparison, error) {
+	c := &comparison{files: make(Files, len(blobs)), stamps: make([]digest.Stamp, len(blobs)), faults: map[string]fault{}}
 	suspects := map[*repo][]suspect{}
-	for i, b := range blobs {
-		switch e := entries[i]; {
+	var mu sync.Mutex
+	// Git requires a submodule to have its parent's kind of hash.
+	digest.Each(p.root(), namesOf(blobs), p.repos[0].hash, func(i int, e digest.Entry) {
+		b, sum := blobs[i], sumOf(e)
+		c.files[i], c.stamps[i] = File{b.name, sum}, e.Stamp
+		sameKind := (b.kind == Link) == (sum.Kind == Link)
+		if e.Blob == b.id && sameKind && !e.Pointer {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
 		case e.Err != nil:
-			differing[b.name] = unreadable(b.name, e.Err)
-		case (b.kind == Link) != (sumOf(e).Kind == Link):
-			differing[b.name] = fault{modified, b.name, "a link on one side and a file on the other"}
-		case e.Blob != b.id:
-			differing[b.name] = fault{kind: modified, name: b.name}
+			c.faults[b.name] = unreadable(b.name, e.Err)
+		case !sameKind:
+			c.faults[b.name] = fault{modified, b.name, "a link on one side and a file on the other"}
+		case e.Blob == b.id:
+			c.pointers = append(c.pointers, b.name)
+		default:
+			c.faults[b.name] = fault{kind: modified, name: b.name}
 			if b.kind != Link {
 				suspects[b.repo] = append(suspects[b.repo], suspect{b, e.Sum})
 			}
 		}
+	})
+	accept := func(s suspect) {
+		delete(c.faults, s.name)
+		c.converted = append(c.converted, s.name)
 	}
 	for r, list := range suspects {
-		accept := func(s suspect) { delete(differing, s.name) }
+		slices.SortFunc(list, func(a, b suspect) int { return strings.Compare(a.name, b.name) })
 		list, err := r.settleLFS(list, accept)
 		if err == nil && len(list) > 0 {
 			err = p.settleCheckout(ctx, r, list, accept)
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	return entries, differing, nil
+	slices.Sort(c.converted)
+	slices.Sort(c.pointers)
+	return c, nil
 }
 
 func unreadable(name string, err error) fault {

@@ -94,13 +94,13 @@ func (s *Set) RevisionSums(ctx context.Context, paths []string) (map[string]dige
 	}
 	sums := map[string]digest.Sum{}
 	for p, blobs := range groups {
-		entries, differing, err := p.compare(ctx, blobs)
+		c, err := p.compare(ctx, blobs)
 		if err != nil {
 			return nil, err
 		}
-		for i, b := range blobs {
-			if _, differs := differing[b.name]; !differs {
-				sums[filepath.Join(p.root(), b.name)] = entries[i].Sum
+		for _, f := range c.files {
+			if _, differs := c.faults[f.Name]; !differs {
+				sums[filepath.Join(p.root(), f.Name)] = f.Sum
 			}
 		}
 	}

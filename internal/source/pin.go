@@ -85,7 +85,7 @@ func (p *Pin) verify(ctx context.Context, manifestPath string) error {
 	if len(scope) < len(p.tree) || len(p.unlisted) > 0 {
 		wg.Go(func() { outside, outsideErr = p.changedOutside(ctx) })
 	}
-	entries, differing, err := p.compare(ctx, scope)
+	c, err := p.compare(ctx, scope)
 	wg.Wait()
 	if err := errors.Join(err, outsideErr); err != nil {
 		return &verdict.Refusal{Problem: "source " + p.root() + " can't be compared with its revision: " + err.Error(),
@@ -93,11 +93,14 @@ func (p *Pin) verify(ctx context.Context, manifestPath string) error {
 	}
 
 	editable, _ := relative(p.root(), manifestPath)
-	p.stamps = make([]digest.Stamp, 0, len(scope))
-	p.Files = make(Files, 0, len(scope))
+	p.pointers, p.Files, p.stamps = c.pointers, c.files[:0], c.stamps[:0]
+	for _, name := range c.converted {
+		p.Converted = append(p.Converted, digest.Name(name))
+	}
 	for i, b := range scope {
-		if fault, ok := differing[b.name]; !ok {
-			p.keep(b, entries[i])
+		if fault, ok := c.faults[b.name]; !ok {
+			p.Files, p.stamps = append(p.Files, c.files[i]), append(p.stamps, c.stamps[i])
+			p.checkRunBit(b, c.files[i].Kind)
 		} else if b.name != editable {
 			p.faults = append(p.faults, fault)
 		}
@@ -137,17 +140,8 @@ func (p *Pin) scope() []blob {
 	return scope
 }
 
-// keep records a file that holds its revision's content.
-func (p *Pin) keep(b blob, e digest.Entry) {
-	sum := sumOf(e)
-	p.Files, p.stamps = append(p.Files, File{b.name, sum}), append(p.stamps, e.Stamp)
-	switch {
-	case e.Blob != b.id:
-		p.Converted = append(p.Converted, digest.Name(b.name))
-	case e.Pointer:
-		p.pointers = append(p.pointers, b.name)
-	}
-	if sum.Kind == b.kind {
+func (p *Pin) checkRunBit(b blob, kind string) {
+	if kind == b.kind {
 		return
 	}
 	if b.repo.ignoresRunBit() {
