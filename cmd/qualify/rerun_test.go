@@ -132,5 +132,8 @@ func TestRerunAndDiffSeeInstalledCode(t *testing.T) {
 	upgraded := runManifest(t, dir, "--rerun", first.dir).carried("imports")
 	qualify(t, "/", "diff", first.dir, upgraded.dir).exits(0, "distributions of lists:\n  changed  orbit: 1.0 -> 2.0")
 	testenv.Write(t, site, map[string]string{"library.py": "x = 2\n"})
-	runManifest(t, dir, "--rerun", upgraded.dir).carried("lists")
+	edited := runManifest(t, dir, "--rerun", upgraded.dir).carried("lists")
+	// Python takes a package before a module of the same name.
+	testenv.Write(t, site, map[string]string{"library/__init__.py": "raise SystemExit(1)\n"})
+	runManifest(t, dir, "--rerun", edited.dir).exits(1).carried()
 }

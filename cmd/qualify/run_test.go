@@ -187,6 +187,21 @@ func TestJobs(t *testing.T) {
 	}
 }
 
+func TestAReportOfAnotherCheckNeverCounts(t *testing.T) {
+	t.Parallel()
+	// Side by side, each would leave its report while the other runs.
+	swapped := func(id, other string) string {
+		return scriptCheck(id, "junit: "+id+".xml", "sleep 0.2; cp pass.xml $OUT/"+other+".xml; sleep 0.2")
+	}
+	o := runManifest(t, project(t, reports, swapped("a", "b"), swapped("b", "a")), "--jobs=2").exits(1)
+	o.check("a", verdict.MissingOrInvalidEvidence)
+	o.check("b", verdict.MissingOrInvalidEvidence)
+
+	dir := project(t, reports, scriptCheck("idle", "json_evidence: out/a.json", "sleep 0.4"),
+		scriptCheck("other", "exit_code_only: true, env: {TO: '{output}/out/a.json'}", `sleep 0.2; mkdir $OUT/out; echo '{"status": "passed"}' >$TO`))
+	runManifest(t, dir, "--jobs=2").exits(1).check("idle", verdict.MissingOrInvalidEvidence)
+}
+
 func TestAGILABSchema(t *testing.T) {
 	t.Parallel()
 	dir, home := testenv.Repo(t, reports), testenv.Dir(t)

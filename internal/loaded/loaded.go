@@ -5,6 +5,7 @@ package loaded
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/plain"
@@ -89,21 +90,23 @@ func (m Module) pinnedBytes() bool {
 	return m.Origin == Pinned || m.Origin == Tracked || m.Origin == Copy
 }
 
-// Changed lists the modules that are no longer on this machine as they were loaded. Pinned files and inputs
+// OnDisk remembers the files that it has read, by path, as most checks load the same ones.
+type OnDisk map[digest.Name]digest.Sum
+
+// Holds reports whether the modules are still on this machine as they were loaded. Pinned files and inputs
 // have hashes of their own, and what a check generated is gone.
-func Changed(modules []Module) (paths []string) {
-	var names []string
-	sums := map[string]digest.Sum{}
+func (d OnDisk) Holds(modules []Module) bool {
+	modules = slices.DeleteFunc(slices.Clone(modules), func(m Module) bool {
+		return m.Origin == Pinned || m.Origin == Input || m.Origin == Generated
+	})
+	var unread []string
 	for _, m := range modules {
-		if m.Origin != Pinned && m.Origin != Input && m.Origin != Generated && len(m.Path) > 1 {
-			names = append(names, string(m.Path[1:]))
-			sums[string(m.Path[1:])] = m.Sum
+		if _, known := d[m.Path]; !known {
+			unread = append(unread, strings.TrimPrefix(string(m.Path), "/"))
 		}
 	}
-	for i, entry := range digest.Files("/", names) {
-		if entry.Sum != sums[names[i]] {
-			paths = append(paths, "/"+names[i])
-		}
+	for i, entry := range digest.Files("/", unread) {
+		d[digest.Name("/"+unread[i])] = entry.Sum
 	}
-	return paths
+	return !slices.ContainsFunc(modules, func(m Module) bool { return d[m.Path] != m.Sum })
 }

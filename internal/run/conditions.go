@@ -10,9 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/sandbox"
 )
 
 // conditions hashes what a check meets besides the manifest, sources and inputs: its command and variables as
@@ -53,9 +55,26 @@ func (e *execution) conditions() string {
 		if program.SHA256 == "" {
 			return ""
 		}
-		fmt.Fprintln(mac, program.SHA256)
+		fmt.Fprintf(mac, "%s %q\n", program.SHA256, e.importable())
 	}
 	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// importable lists what stands on the check's own search paths, since a new module there may be loaded in
+// place of one that is unchanged.
+func (e *execution) importable() (names []string) {
+	for _, dir := range slices.Concat(e.sitePackagesNear(e.path), filepath.SplitList(e.env["PYTHONPATH"]), filepath.SplitList(e.env["NODE_PATH"])) {
+		if dir = sandbox.Join(e.spec.Cwd, dir); sandbox.Within(dir, e.Output) {
+			continue
+		}
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if name := entry.Name(); name != "__pycache__" && !strings.HasPrefix(name, ".") && !sandbox.Within(e.Output, filepath.Join(dir, name)) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 // programSum reads each program once in a run.

@@ -125,3 +125,8 @@ func appendPaths(paths []string, text, cwd string) []string {
 	}
 	return paths
 }
+
+// words splits an argument that may be a shell's script.
+func words(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n\"';=<>()&|", r) })
+}

@@ -3,10 +3,8 @@ package run
 import (
 	"context"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/qualify/qualify/internal/loaded"
@@ -35,7 +33,7 @@ func (e *execution) observerOverlays(paths []string) (overlays []sandbox.Overlay
 	}
 	paths = append(slices.Clip(paths), e.spec.Cwd+"/.venv", e.spec.Cwd+"/venv")
 	for _, item := range e.argv {
-		paths = append(paths, strings.FieldsFunc(item, func(r rune) bool { return strings.ContainsRune(" \t\n\"';=", r) })...)
+		paths = append(paths, words(item)...)
 	}
 	done := slices.Clone(e.sitePackagesNear(e.path))
 	for _, path := range paths {
@@ -95,12 +93,6 @@ func (e *execution) collectLoads(ctx context.Context) error {
 		e.addLimit("The code that " + e.spec.ID + " loaded was not observed, as when Python runs with -I or -S.")
 	}
 	return err
-}
-
-// loadsUnchanged reports whether the code and the environment of an earlier run of the check are still the same.
-func (e *execution) loadsUnchanged(ctx context.Context, earlier *receipt.Check) bool {
-	environment, err := e.inventory(ctx)
-	return err == nil && reflect.DeepEqual(environment, earlier.Environment) && len(loaded.Changed(earlier.Loaded)) == 0
 }
 
 func (j *judgement) loads() {

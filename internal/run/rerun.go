@@ -3,10 +3,12 @@ package run
 import (
 	"context"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 
 	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/loaded"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -46,19 +48,26 @@ func (r *runner) openEarlier(ctx context.Context, selected []int) error {
 		return nil
 	}
 	r.earlier, r.carry = v.Folder, make([]bool, len(v.Checks))
+	onDisk := loaded.OnDisk{}
 	for _, i := range selected {
-		r.carry[i] = v.Checks[i].Status == verdict.Passed && r.unchanged(ctx, i)
+		r.carry[i] = v.Checks[i].Status == verdict.Passed && r.unchanged(ctx, i, onDisk)
 	}
 	r.settleNeeds(selected)
 	return nil
 }
 
 // unchanged reports whether a check would now meet what it met in the earlier run.
-func (r *runner) unchanged(ctx context.Context, i int) bool {
+func (r *runner) unchanged(ctx context.Context, i int, onDisk loaded.OnDisk) bool {
 	e, was := r.newExecution(i), &r.earlier.Checks[i]
 	e.record = &receipt.Check{}
-	return len(e.unmet()) == 0 && slices.Equal(e.record.Inputs, was.Inputs) && was.Conditions != "" && was.Conditions == e.conditions() &&
-		(was.LoadObservation != receipt.NotObserved || was.Environment != nil) && e.loadsUnchanged(ctx, was)
+	if len(e.unmet()) > 0 || !slices.Equal(e.record.Inputs, was.Inputs) || was.Conditions == "" || was.Conditions != e.conditions() {
+		return false
+	}
+	if was.LoadObservation == receipt.NotObserved && was.Environment == nil {
+		return false // nothing says what code it ran
+	}
+	environment, err := e.inventory(ctx)
+	return err == nil && reflect.DeepEqual(environment, was.Environment) && onDisk.Holds(was.Loaded)
 }
 
 // settleNeeds runs a check again if one that it needs runs again. Files that nobody declared have no known

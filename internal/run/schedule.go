@@ -22,14 +22,16 @@ func (r *runner) schedule(ctx context.Context, selected []int, journal *journal)
 		}
 	}
 	r.Events(Event{Total: len(selected)})
-	ended := make(chan int)
+	ended, authors := make(chan int), newAuthors(r.manifest)
 	for running := 0; running > 0 || len(ready) > 0; running-- {
 		for ; running < r.Jobs && len(ready) > 0; running++ {
 			i := ready[0]
 			ready = ready[1:]
 			r.Events(Event{Started: &r.manifest.Checks[i]})
 			go func() {
+				done := authors.takeTurn(i, &r.manifest.Checks[i])
 				r.newExecution(i).run(ctx)
+				done()
 				ended <- i
 			}()
 		}
