@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -54,14 +53,7 @@ func completeChecks(cmd *cobra.Command, _ []string, typed string) (ids []cobra.C
 // checksToComplete parses the manifest without loading it, so that its variables need not be set yet.
 func checksToComplete(cmd *cobra.Command) []manifest.Check {
 	path, _ := cmd.Flags().GetString("manifest")
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > manifest.MaxBytes {
-		return nil
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil
-	}
-	m, err := manifest.Parse(path, data)
+	m, err := manifest.ParseFile(path)
 	if err != nil {
 		return nil
 	}

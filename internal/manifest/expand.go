@@ -81,7 +81,9 @@ func (l *loader) resolve(dir string) {
 
 func (l *loader) resolveCommand(c *check, dir string) {
 	for i, arg := range c.Argv {
-		l.substitute(c.at("argv").item(i), arg)
+		for _, unset := range l.unset(arg) {
+			l.unsetFault(c.at("argv").item(i), unset)
+		}
 	}
 	for name, value := range c.Env {
 		for _, unset := range l.unset(value) {

@@ -17,20 +17,22 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-// The limits of a manifest.
-const (
-	MaxBytes  = 16 << 20
-	MaxChecks = 10_000
-	MaxDepth  = 100
-)
-
 // Parse decodes and validates a manifest, JSON or YAML by the extension of name, and applies its defaults.
 // It reads neither the disk nor the environment, so paths stay as typed. An error is a *verdict.Refusal.
 func Parse(name string, data []byte) (*Manifest, error) {
 	return parse(name, data, func(*loader) {})
 }
 
-// Load is Parse for a manifest that is to run here: it also takes ${NAME} from the environment, and makes
+// ParseFile is Parse for a file.
+func ParseFile(path string) (*Manifest, error) {
+	data, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Load is ParseFile for a manifest that is to run here: it also takes ${NAME} from the environment, and makes
 // the paths on this machine absolute. They need not exist.
 func Load(path string) (*Manifest, error) {
 	data, err := read(path)

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -71,27 +70,32 @@ func (l *loader) outputPath(at *place, p string) string {
 	return ""
 }
 
-// A claim is one check's hold on a path in the output folder.
+// A claim is a path in the output folder, and where it was declared.
 type claim struct {
-	path  string
-	check *check
-	at    *place
+	path string
+	at   *place
 }
 
 // claimEvidence gives every declared path to one check, and returns the owners.
 func (l *loader) claimEvidence(checks []*check) map[string]*check {
 	reserved := reservedNames(checks)
-	var claims []claim
+	owners := map[string]*check{}
+	var nested []claim
 	for _, c := range checks {
 		declare := func(at *place, p *string) {
 			if *p = l.outputPath(at, *p); *p == "" {
 				return
 			}
-			if top, _, _ := strings.Cut(*p, "/"); reserved[top] != "" {
+			switch top, _, below := strings.Cut(*p, "/"); {
+			case reserved[top] != "":
 				l.fault(at, "%s is taken by %s; choose another name", quote(top), reserved[top])
-				return
+			case owners[*p] == nil:
+				if owners[*p] = c; below {
+					nested = append(nested, claim{*p, at})
+				}
+			case owners[*p] != c:
+				l.fault(at, "%s is also declared by check %s; give each check its own file", quote(*p), quote(owners[*p].ID))
 			}
-			claims = append(claims, claim{*p, c, at})
 		}
 		if c.JUnit != "" {
 			declare(c.at("junit"), &c.JUnit)
@@ -102,23 +106,16 @@ func (l *loader) claimEvidence(checks []*check) map[string]*check {
 				l.fault(c.at("json_evidence"), "%s can't be both JUnit and JSON", quote(c.JUnit))
 			}
 		}
-		for i := range c.Artifacts {
-			declare(c.at("artifacts").item(i), &c.Artifacts[i])
+		for i, at := 0, c.at("artifacts"); i < len(c.Artifacts) && !l.full(); i++ {
+			declare(at.item(i), &c.Artifacts[i])
 		}
 	}
-
-	// In this order, all that lies below a path comes straight after it.
-	slices.SortStableFunc(claims, func(a, b claim) int { return cmp.Compare(a.path+"/", b.path+"/") })
-	owners := make(map[string]*check, len(claims))
-	var held claim
-	for _, c := range claims {
-		switch {
-		case c.path == held.path && c.check != held.check:
-			l.fault(c.at, "%s is also declared by check %s; give each check its own file", quote(c.path), quote(held.check.ID))
-		case strings.HasPrefix(c.path, held.path+"/"):
-			l.fault(c.at, "%s lies inside %s, which check %s declares as a file", quote(c.path), quote(held.path), quote(held.check.ID))
-		default:
-			held, owners[c.path] = c, c.check
+	for _, c := range nested {
+		for dir := path.Dir(c.path); dir != "."; dir = path.Dir(dir) {
+			if owner := owners[dir]; owner != nil {
+				l.fault(c.at, "%s lies inside %s, which check %s declares as a file", quote(c.path), quote(dir), quote(owner.ID))
+				break
+			}
 		}
 	}
 	return owners

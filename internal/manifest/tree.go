@@ -1,21 +1,12 @@
 package manifest
 
 import (
-	"errors"
 	"iter"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/qualify/qualify/internal/plain"
 )
-
-// What aliases, and defaults, may add to a manifest by repeating its parts.
-const (
-	maxAddedValues = 2_000_000
-	maxAddedBytes  = 64 << 20
-)
-
-var errGrowth = errors.New("grows too large: the limit on what aliases and defaults may add is 2 million values and 64 MiB")
 
 // A bulk measures a node as if its aliases were written out.
 type bulk struct{ values, bytes, depth int }

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/sandbox"
 )
 
@@ -26,7 +27,7 @@ func (e *execution) conditions() string {
 	}
 	// Without a key, whoever holds the receipt could try guesses at a secret against the hash.
 	var key []byte
-	if len(e.spec.PassEnv) > 0 || slices.ContainsFunc(slices.AppendSeq(slices.Clone(typed), maps.Values(e.spec.Env)), hasVariable) {
+	if len(e.spec.PassEnv) > 0 || slices.ContainsFunc(slices.AppendSeq(slices.Clone(typed), maps.Values(e.spec.Env)), manifest.HasVariable) {
 		if e.keyOnce.Do(func() { e.key = userKey() }); e.key == nil {
 			return ""
 		}

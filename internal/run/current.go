@@ -26,7 +26,7 @@ func (v *Verification) Changes(manifestPath string) (changes []string) {
 	}
 	// The caller needn't have the run's variables, so a path with one is taken as the run resolved it.
 	locate := func(typed string, resolved digest.Name) string {
-		if hasVariable(typed) {
+		if strings.Contains(typed, "${") {
 			typed = string(resolved)
 		}
 		if filepath.IsAbs(typed) {
