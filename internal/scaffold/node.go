@@ -89,7 +89,7 @@ func parseTestCommand(words []string) *testCommand {
 func ownArguments(args []string) (kept []string) {
 	for i := 0; i < len(args) && args[i] != "|" && !strings.Contains(args[i], ">"); i++ {
 		switch name, _, hasValue := strings.Cut(args[i], "="); name {
-		case "--test", "--watch", "--watchAll", "--run", "--ci", "--json", "-u", "--update", "--updateSnapshot":
+		case "--test", "--watch", "--watchAll", "--run", "--ci", "--json", "-u", "--update", "--updateSnapshot", "--test-update-snapshots":
 		case "--test-reporter", "--test-reporter-destination", "--reporter", "-R", "--outputFile":
 			if !hasValue {
 				i++

@@ -27,6 +27,10 @@ type project struct {
 	checks  []*check
 	ids     map[string]int
 	steps   []string
+
+	// A monorepo has hundreds of projects, which mostly share their Python.
+	environments map[string][]string    // by the folder that holds them
+	pythons      map[string]interpreter // by the folder that chooses the version
 }
 
 var (
@@ -40,7 +44,8 @@ var (
 )
 
 func survey(dir string) (*project, error) {
-	p := &project{dir: dir, exclude: map[string]bool{}, ids: map[string]int{}}
+	p := &project{dir: dir, exclude: map[string]bool{}, ids: map[string]int{},
+		environments: map[string][]string{}, pythons: map[string]interpreter{}}
 	tracked, err := p.git("--cached")
 	if err != nil {
 		return nil, err
@@ -156,10 +161,10 @@ func (p *project) folders(markers ...string) (dirs []string) {
 
 // outermost offers add each folder that doesn't lie in one that it took: a workspace runs its members' tests.
 func outermost(dirs []string, add func(dir string) (taken bool)) {
-	var taken []string
+	taken := map[string]bool{}
 	for _, dir := range dirs {
-		if !slices.ContainsFunc(taken, func(outer string) bool { return outer == "." || strings.HasPrefix(dir, outer+"/") }) && add(dir) {
-			taken = append(taken, dir)
+		if !slices.ContainsFunc(upward(dir), func(outer string) bool { return taken[outer] }) {
+			taken[dir] = add(dir)
 		}
 	}
 }

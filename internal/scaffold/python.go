@@ -68,10 +68,7 @@ type interpreter struct {
 func (p *project) python(dir string) interpreter {
 	prefixes := []string{os.Getenv("VIRTUAL_ENV")}
 	for _, dir := range upward(dir) {
-		entries, _ := os.ReadDir(p.abs(dir))
-		for _, entry := range entries {
-			prefixes = append(prefixes, p.abs(dir, entry.Name()))
-		}
+		prefixes = append(prefixes, p.environmentsIn(dir)...)
 	}
 	prefixes = append(prefixes, os.Getenv("UV_PROJECT_ENVIRONMENT"), p.condaPrefix(dir), os.Getenv("CONDA_PREFIX"))
 	prefixes = slices.DeleteFunc(prefixes, func(prefix string) bool { return !filepath.IsAbs(prefix) || !isEnvironment(prefix) })
@@ -79,10 +76,24 @@ func (p *project) python(dir string) interpreter {
 		i := slices.IndexFunc(prefixes, hasPytest)
 		return interpreter{path: filepath.Join(prefixes[max(i, 0)], "bin/python"), isolated: true, hasPytest: i >= 0}
 	}
-	if python := pythonOnPath(p.abs(dir)); python.hasPytest {
+	if python := p.pythonOnPath(dir); python.hasPytest {
 		return python
 	}
 	return interpreter{path: p.abs(dir, ".venv/bin/python"), isolated: true}
+}
+
+func (p *project) environmentsIn(dir string) []string {
+	prefixes, known := p.environments[dir]
+	if !known {
+		entries, _ := os.ReadDir(p.abs(dir))
+		for _, entry := range entries {
+			if prefix := p.abs(dir, entry.Name()); !entry.Type().IsRegular() && isEnvironment(prefix) {
+				prefixes = append(prefixes, prefix)
+			}
+		}
+		p.environments[dir] = prefixes
+	}
+	return prefixes
 }
 
 func isEnvironment(prefix string) bool {
@@ -109,8 +120,21 @@ func (p *project) condaPrefix(dir string) string {
 	return ""
 }
 
-// pythonOnPath asks Python itself, as what is on PATH may be a shim that needs the real HOME.
-func pythonOnPath(dir string) interpreter {
+// versionFiles tell the shims of pyenv, asdf and mise which Python a folder gets.
+var versionFiles = []string{".python-version", ".tool-versions", "mise.toml", ".mise.toml"}
+
+func (p *project) pythonOnPath(dir string) interpreter {
+	for dir != "." && !slices.ContainsFunc(versionFiles, func(name string) bool { return p.exists(dir, name) }) {
+		dir = path.Dir(dir)
+	}
+	if _, known := p.pythons[dir]; !known {
+		p.pythons[dir] = askPython(p.abs(dir))
+	}
+	return p.pythons[dir]
+}
+
+// askPython asks Python itself, as what is on PATH may be a shim that needs the real HOME.
+func askPython(dir string) interpreter {
 	const script = `import sys
 sys.path = [p for p in sys.path if p]
 import importlib.util, site
