@@ -32,12 +32,11 @@ either folder was altered.`,
 			if err := errors.Join(wasErr, nowErr); err != nil {
 				return err
 			}
-			changes := receipt.Diff(was, now)
+			write := report.Diff
 			if asJSON {
-				for _, change := range changes {
-					printJSON(change)
-				}
-			} else if err := report.Diff(os.Stdout, changes); err != nil {
+				write = report.DiffJSON
+			}
+			if err := write(os.Stdout, was, now); err != nil {
 				return err
 			}
 			if len(was.Altered)+len(now.Altered) > 0 {

@@ -68,6 +68,12 @@ func openShards(dirs []string, signers receipt.Signers) (shards []*receipt.Folde
 		}
 		if err == nil {
 			_, err = signatureOf(v, signers)
+			// Each shard lists all pinned files, and one list is enough.
+			if len(shards) > 0 && v.DiffersFrom(shards[0].Receipt) == "" {
+				for i := range v.SourceSnapshots {
+					v.SourceSnapshots[i].Files = shards[0].SourceSnapshots[i].Files
+				}
+			}
 			shards, m = append(shards, v.Folder), v.Manifest
 		}
 		errs = append(errs, err)

@@ -366,6 +366,6 @@ func FuzzReceipt(f *testing.F) {
 		for _, render := range []receipt.Page{report.Text, report.Markdown, report.HTML, report.JUnit, report.InToto} {
 			_ = render(io.Discard, v.Receipt, dir)
 		}
-		receipt.Diff(v.Folder, v.Folder)
+		receipt.Diff(v.Folder, v.Folder, func(receipt.Change) {})
 	})
 }

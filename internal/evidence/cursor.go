@@ -97,4 +97,3 @@ func unquote(v jsontext.Value) []byte {
 	text, _ := jsontext.AppendUnquote(nil, v)
 	return text
 }
-

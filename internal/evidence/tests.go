@@ -2,11 +2,7 @@
 // Every reader is strict about what could hide a failure, and lenient about the rest.
 package evidence
 
-import (
-	"bytes"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // The limits of evidence.
 const (
@@ -43,6 +39,14 @@ type Case struct {
 	Class   string  `json:"class,omitzero"`
 	Outcome Outcome `json:"outcome"`
 	Message string  `json:"message,omitzero"`
+}
+
+// FullName is the test's name with its class or package.
+func (c Case) FullName() string {
+	if c.Class == "" || c.Class == c.Name {
+		return c.Name
+	}
+	return c.Class + "::" + c.Name
 }
 
 // Tests counts the cases of one report.
@@ -114,35 +118,3 @@ func (t *tally) keep(c Case, module string) {
 		*modules = append(*modules, module)
 	}
 }
-
-// An excerpt keeps both ends of a text of any length: a cause is named first or last.
-type excerpt struct {
-	text []byte
-	cut  bool
-}
-
-const excerptEnd = 1024
-
-func (e *excerpt) reset() { e.text, e.cut = e.text[:0], false }
-
-func (e *excerpt) write(p []byte) {
-	if len(e.text)+len(p) <= 2*excerptEnd {
-		e.text = append(e.text, p...)
-		return
-	}
-	room := max(0, excerptEnd-len(e.text))
-	e.text, p = append(e.text, p[:room]...), p[room:]
-	e.text = append(e.text, p[max(0, len(p)-excerptEnd):]...)
-	e.text, e.cut = append(e.text[:excerptEnd], e.text[len(e.text)-excerptEnd:]...), true
-}
-
-func (e *excerpt) appendTo(b []byte) []byte {
-	if !e.cut {
-		return append(b, e.text...)
-	}
-	return append(append(append(b, e.text[:excerptEnd]...), "\n[…]\n"...), e.text[excerptEnd:]...)
-}
-
-func (e *excerpt) String() string { return text(e.appendTo(nil)) }
-
-func text(b []byte) string { return strings.ToValidUTF8(string(bytes.TrimSpace(b)), "\uFFFD") }

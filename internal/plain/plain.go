@@ -17,22 +17,34 @@ func Block(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"),
 
 func escape(s, keep string) string {
 	var b strings.Builder
-	lineStart := true
+	lineStart, written := true, 0
 	for i := 0; i < len(s); {
+		if c := s[i]; c > ' ' && c <= '~' && c != ':' && c != '#' {
+			i, lineStart = i+1, false
+			continue
+		}
 		r, n := utf8.DecodeRuneInString(s[i:])
+		var spelled string
 		switch {
 		// GitHub obeys "::" at the start of a line; it and other runners obey "##…[" anywhere.
 		case r == utf8.RuneError && n == 1, lineStart && strings.HasPrefix(s[i:], "::"), startsLogCommand(s[i:]):
-			fmt.Fprintf(&b, `\x%02x`, s[i])
-		case unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && !strings.ContainsRune(keep, r):
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		default:
-			b.WriteRune(r)
+			spelled = fmt.Sprintf(`\x%02x`, s[i])
+		case isControl(r) && !strings.ContainsRune(keep, r):
+			spelled = strings.Trim(strconv.QuoteRuneToASCII(r), "'")
+		}
+		if spelled != "" {
+			b.WriteString(s[written:i])
+			b.WriteString(spelled)
+			written = i + n
 		}
 		lineStart = r == '\n' && strings.ContainsRune(keep, r) || lineStart && unicode.IsSpace(r)
 		i += n
 	}
-	return b.String()
+	return b.String() + s[written:]
+}
+
+func isControl(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 func startsLogCommand(s string) bool {

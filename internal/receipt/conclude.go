@@ -56,3 +56,11 @@ func (r *Receipt) SelectedVerdict() verdict.Status {
 	}
 	return r.Verdict
 }
+
+// Outcome is the check's status, with its reason.
+func (c *Check) Outcome() string {
+	if c.Reason == "" {
+		return string(c.Status)
+	}
+	return string(c.Status) + " (" + string(c.Reason) + ")"
+}

@@ -1,7 +1,9 @@
 package receipt
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -31,10 +33,12 @@ func (f *Folder) CopyFile(file digest.File, root *os.Root, name string) error {
 		return fmt.Errorf("%s: %w", file.Path, err)
 	}
 	defer from.Close()
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
+	sum, err := create(root, name, copied{from})
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = root.MkdirAll(path.Dir(name), 0o755); err == nil {
+			sum, err = create(root, name, copied{from})
+		}
 	}
-	sum, err := create(root, name, copyOf(from))
 	if err == nil && sum != file.Sum {
 		err = fmt.Errorf("%s has changed since it was recorded", file.Path)
 	}

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/qualify/qualify/internal/digest"
-	"github.com/qualify/qualify/internal/evidence"
 	"github.com/qualify/qualify/internal/source"
 )
 
@@ -33,107 +32,90 @@ const (
 	topicPackages = "distributions"
 )
 
-// facts are named values of one receipt, to set against the other's.
-type facts map[string]string
-
-func (was facts) compare(topic, of string, now facts) (changes []Change) {
-	for name, old := range was {
-		if value, ok := now[name]; !ok {
-			changes = append(changes, Change{topic, of, "removed", name, old, ""})
-		} else if value != old {
-			changes = append(changes, Change{topic, of, "changed", name, old, value})
+// compare reports what differs, in the order of the names. Each side is gathered and sorted on a core of its own.
+func compare[T any](topic, of string, gather func(T) facts, older, newer T, report func(Change)) {
+	var was facts
+	var wg sync.WaitGroup
+	wg.Go(func() { was = gather(older).sorted() })
+	now := gather(newer).sorted()
+	wg.Wait()
+	// Repeats are numbered, so that a test can't vanish unseen behind another of its name.
+	last, count := "", 0
+	for len(was)+len(now) > 0 {
+		c := Change{Topic: topic, Of: of}
+		switch {
+		case len(now) == 0 || len(was) > 0 && was[0].name < now[0].name:
+			c.Kind, c.Name, c.Was, was = "removed", was[0].name, was[0].value, was[1:]
+		case len(was) == 0 || now[0].name < was[0].name:
+			c.Kind, c.Name, c.Now, now = "added", now[0].name, now[0].value, now[1:]
+		default:
+			c.Kind, c.Name, c.Was, c.Now, was, now = "changed", was[0].name, was[0].value, now[0].value, was[1:], now[1:]
+		}
+		if c.Name != last {
+			last, count = c.Name, 0
+		}
+		if count++; count > 1 {
+			c.Name = fmt.Sprintf("%s (%d)", c.Name, count)
+		}
+		if c.Kind != "changed" || c.Was != c.Now {
+			report(c)
 		}
 	}
-	for name, value := range now {
-		if _, ok := was[name]; !ok {
-			changes = append(changes, Change{topic, of, "added", name, "", value})
-		}
-	}
-	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Name, b.Name) })
-	return changes
 }
 
-// Diff lists what differs from one receipt to another, by topic. Times and the places of folders are no difference.
-func Diff(was, now *Folder) []Change {
-	changes := slices.Concat(runFacts(was).compare(topicRun, "", runFacts(now)), outcomes(was).compare(topicChecks, "", outcomes(now)))
+// Diff reports what differs from one receipt to another, by topic. Times and the places of folders are no difference.
+func Diff(was, now *Folder, report func(Change)) {
+	compare(topicRun, "", runFacts, was, now, report)
+	compare(topicChecks, "", outcomes, was, now, report)
 	pairs := pairChecks(was, now)
 	for _, p := range pairs {
-		if a, b := p.was.JUnit, p.now.JUnit; a == nil || b == nil || a.Sum != b.Sum {
-			changes = append(changes, was.cases(p.was).compare(topicTests, p.id, now.cases(p.now))...)
+		if a, b := p.was.JUnit, p.now.JUnit; (a != nil || b != nil) && (a == nil || b == nil || a.Sum != b.Sum) {
+			compare(topicTests, p.id, cases, p.was, p.now, report)
 		}
 	}
 	for _, p := range pairSources(was.SourceSnapshots, now.SourceSnapshots) {
-		changes = append(changes, sourceFacts(p[0]).compare(TopicFiles, string(cmp.Or(p[1].Root, p[0].Root)), sourceFacts(p[1]))...)
+		compare(TopicFiles, string(cmp.Or(p[1].Root, p[0].Root)), sourceFacts, p[0], p[1], report)
 	}
-	changes = append(changes, CompareFiles(inputs(was), inputs(now))...)
+	compare(TopicInputs, "", fileFacts, inputs(was), inputs(now), report)
 	for _, p := range pairs {
-		changes = append(changes, distributions(p.was).compare(topicPackages, p.id, distributions(p.now))...)
+		compare(topicPackages, p.id, distributions, p.was, p.now, report)
 	}
 	for _, p := range pairs {
-		changes = append(changes, lineageFacts(p.was).compare(topicLineage, p.id, lineageFacts(p.now))...)
+		compare(topicLineage, p.id, lineageFacts, p.was, p.now, report)
 	}
-	return changes
 }
 
 // CompareFiles lists the inputs that differ.
-func CompareFiles(was, now []digest.File) []Change {
-	byName := func(files []digest.File) facts {
-		all := make(facts, len(files))
-		for _, f := range files {
-			all[string(f.Path)] = f.SHA256
-		}
-		return all
-	}
-	return byName(was).compare(TopicInputs, "", byName(now))
+func CompareFiles(was, now []digest.File) (changes []Change) {
+	compare(TopicInputs, "", fileFacts, was, now, func(c Change) { changes = append(changes, c) })
+	return changes
 }
 
-func runFacts(f *Folder) facts {
-	all := facts{"verdict": string(f.Verdict), "scope": f.Scope, "manifest": f.ManifestSHA256, "platform": f.Platform,
-		"qualify program": f.HarnessSHA256, "qualify version": f.HarnessVersion}
-	for _, i := range f.Integrities() {
-		all[i.Of+" integrity"] = string(i.Status)
-	}
-	for i, s := range f.SourceSnapshots {
-		all[fmt.Sprint("revision of source ", i+1)] = s.Revision
-	}
-	return all
-}
-
-// Outcome is the check's status, with its reason.
-func (c *Check) Outcome() string {
-	if c.Reason == "" {
-		return string(c.Status)
-	}
-	return fmt.Sprintf("%s (%s)", c.Status, c.Reason)
-}
-
-func outcomes(f *Folder) facts {
-	all := facts{}
-	for i := range f.Checks {
-		all[f.Checks[i].ID] = f.Checks[i].Outcome()
-	}
-	return all
+// A placedCheck is a check, and the folder that holds its evidence.
+type placedCheck struct {
+	*Check
+	dir string
 }
 
 type checkPair struct {
 	id       string
-	was, now *Check
+	was, now placedCheck
 }
 
 // pairChecks gives a check that only one receipt has an empty counterpart.
 func pairChecks(was, now *Folder) (pairs []checkPair) {
-	byID := map[string]*checkPair{}
+	byID, none := map[string]*checkPair{}, &Check{}
 	pair := func(id string) *checkPair {
 		if byID[id] == nil {
-			byID[id] = &checkPair{id, &Check{}, &Check{}}
+			byID[id] = &checkPair{id, placedCheck{none, was.Dir}, placedCheck{none, now.Dir}}
 		}
 		return byID[id]
 	}
 	for i := range was.Checks {
-		pair(was.Checks[i].ID).was = &was.Checks[i]
+		pair(was.Checks[i].ID).was.Check = &was.Checks[i]
 	}
 	for i := range now.Checks {
-		pair(now.Checks[i].ID).now = &now.Checks[i]
+		pair(now.Checks[i].ID).now.Check = &now.Checks[i]
 	}
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		pairs = append(pairs, *byID[id])
@@ -159,90 +141,4 @@ func pairSources(was, now []source.Snapshot) (pairs [][2]source.Snapshot) {
 		}
 	}
 	return append(pairs, rest...)
-}
-
-func sourceFacts(s source.Snapshot) facts {
-	all := make(facts, len(s.Files))
-	for _, f := range s.Files {
-		all[f.Name] = strings.TrimSpace(f.SHA256 + " " + f.Kind)
-	}
-	return all
-}
-
-func inputs(f *Folder) (files []digest.File) {
-	for i := range f.Checks {
-		files = append(files, f.Checks[i].Inputs...)
-	}
-	return files
-}
-
-// EachCase reads the check's test report again, as the receipt holds only its counts and first failures.
-func (c *Check) EachCase(dir string, each func(evidence.Case)) error {
-	if c.JUnit == nil {
-		return nil
-	}
-	file, err := digest.Open(dir, string(c.JUnit.Path))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	read := evidence.ReadJUnit
-	if c.Stdout != nil && c.Stdout.Path == c.JUnit.Path {
-		read = evidence.ReadGoTest
-	}
-	_, err = read(file, each)
-	return err
-}
-
-// cases numbers the tests that share a name, so that one of them can't vanish unseen.
-func (f *Folder) cases(c *Check) facts {
-	all, repeats := facts{}, map[string]int{}
-	err := c.EachCase(f.Dir, func(test evidence.Case) {
-		name := CaseName(test)
-		if _, taken := all[name]; taken {
-			repeats[name]++
-			name = fmt.Sprintf("%s (%d)", name, repeats[name]+1)
-		}
-		all[name] = string(test.Outcome)
-	})
-	if err != nil {
-		return facts{string(c.JUnit.Path): "unreadable"}
-	}
-	return all
-}
-
-// CaseName is a test's name with its class or package.
-func CaseName(c evidence.Case) string {
-	if c.Class == "" || c.Class == c.Name {
-		return c.Name
-	}
-	return c.Class + "::" + c.Name
-}
-
-func distributions(c *Check) facts {
-	all := facts{}
-	if e := c.Environment; e != nil {
-		maps.Copy(all, e.Distributions)
-		all["(Python)"] = e.Python
-		for _, conflict := range e.Conflicts {
-			all[conflict] = "an unmet requirement"
-		}
-	}
-	return all
-}
-
-func lineageFacts(c *Check) facts {
-	all := facts{}
-	if l := c.Lineage; l != nil {
-		for name, version := range l.Versions {
-			all["version of "+name] = version
-		}
-		for name, finding := range l.Findings {
-			all[string(name)] = string(finding.Status)
-		}
-		for _, kind := range l.NotRun {
-			all["run "+kind] = "not run"
-		}
-	}
-	return all
 }

@@ -178,27 +178,27 @@ func gather(dir string, r *Receipt, shards []*Folder) error {
 		return err
 	}
 	defer root.Close()
-	r.Journal.Sum, err = create(root, string(r.Journal.Path), func(w *bufio.Writer) (err error) {
+	r.Journal.Sum, err = create(root, string(r.Journal.Path), piped(func(w *bufio.Writer) (err error) {
 		enc := jsontext.NewEncoder(w, Encoding())
 		for c := range r.Selected {
 			err = cmp.Or(err, json.MarshalEncode(enc, c))
 		}
 		return err
-	})
+	}))
 	if err := errors.Join(err, shards[0].CopyFile(r.ManifestCopy, root, string(r.ManifestCopy.Path))); err != nil {
 		return err
 	}
 	for _, s := range shards {
-		copied := map[digest.File]bool{}
+		done := map[digest.File]bool{}
 		for c := range s.Selected {
 			for _, file := range c.Files() {
 				// A shard that reported changed evidence has failed, and fails the whole, with or without the file.
-				if !copied[file] {
+				if !done[file] {
 					if err := s.CopyFile(file, root, string(file.Path)); err != nil && s.EvidenceIntegrity.Status == verdict.Passed {
 						return err
 					}
 				}
-				copied[file] = true
+				done[file] = true
 			}
 		}
 	}

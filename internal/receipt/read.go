@@ -18,10 +18,7 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-const (
-	maxReceiptBytes = 1 << 30
-	chunk           = 128 << 10 // of a read or a write
-)
+const maxReceiptBytes = 1 << 30
 
 // FileName is the name that the receipt's schema gives its file.
 func (r *Receipt) FileName() string {

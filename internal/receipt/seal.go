@@ -3,8 +3,6 @@ package receipt
 import (
 	"bufio"
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"html"
 	"io"
@@ -93,16 +91,16 @@ func (s *sealing) takeStock() error {
 func (s *sealing) write(page Page, signer *Signer) (err error) {
 	s.r.SignedBy = signer.fingerprint()
 	s.r.Report.Path = manifest.ReportFile
-	s.r.Report.Sum, err = create(s.root, manifest.ReportFile, func(w *bufio.Writer) error { return page(w, s.r, s.root.Name()) })
+	s.r.Report.Sum, err = create(s.root, manifest.ReportFile, piped(func(w *bufio.Writer) error { return page(w, s.r, s.root.Name()) }))
 	if err != nil {
 		return err
 	}
-	s.file.Sum, err = create(s.root, draftFile, s.r.encode)
+	s.file.Sum, err = create(s.root, draftFile, piped(s.r.encode))
 	if err != nil {
 		return err
 	}
 	sums := formatSums(append(s.sums, s.r.Report, s.file))
-	if _, err := create(s.root, manifest.SumsFile, copyOf(bytes.NewReader(sums))); err != nil {
+	if _, err := create(s.root, manifest.SumsFile, bytes.NewReader(sums)); err != nil {
 		return err
 	}
 	if signer != nil {
@@ -110,7 +108,7 @@ func (s *sealing) write(page Page, signer *Signer) (err error) {
 		if signature, err := signer.sign(sums); err != nil {
 			s.unsigned = fmt.Errorf("the receipt is written but not signed: %w\nhint: ssh-keygen -Y sign -n %s -f %s %s/%s",
 				err, namespace, signer.path, s.root.Name(), manifest.SumsFile)
-		} else if _, err := create(s.root, manifest.SignatureFile, copyOf(bytes.NewReader(signature))); err != nil {
+		} else if _, err := create(s.root, manifest.SignatureFile, bytes.NewReader(signature)); err != nil {
 			return err
 		}
 	}
@@ -125,34 +123,6 @@ func (r *Receipt) sums() map[string]digest.Sum {
 		sums[string(f.Path)] = f.Sum
 	}
 	return sums
-}
-
-// create writes a new file. It follows no link, as the name must not exist.
-func create(root *os.Root, name string, fill func(*bufio.Writer) error) (digest.Sum, error) {
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return digest.Sum{}, err
-	}
-	// A large receipt is encoded on one core, and hashed and written on another.
-	from, to := io.Pipe()
-	go func() {
-		w := bufio.NewWriterSize(to, chunk)
-		to.CloseWithError(cmp.Or(fill(w), w.Flush()))
-	}()
-	hashed := digest.NewWriter(f)
-	_, err = io.CopyBuffer(hashed, from, make([]byte, chunk))
-	_, _ = io.Copy(io.Discard, from) // after a failed write, fill still has to end
-	if err == nil && name == draftFile {
-		err = f.Sync() // or a crash could leave its final name on half of it
-	}
-	return hashed.Sum(), errors.Join(err, f.Close())
-}
-
-func copyOf(r io.Reader) func(*bufio.Writer) error {
-	return func(w *bufio.Writer) error {
-		_, err := io.Copy(w, r)
-		return err
-	}
 }
 
 func distinct(lines []string) []string {

@@ -139,6 +139,16 @@ func FuzzSigners(f *testing.F) {
 	})
 }
 
+func TestTheMostChecksCanBeRead(t *testing.T) {
+	dir, m := testenv.Dir(t), &manifest.Manifest{Dialect: manifest.Dialects()[0]}
+	r := &Receipt{Schema: m.Dialect.ReceiptSchema, Checks: make([]Check, manifest.MaxChecks)}
+	_, err := Seal(dir, r, m, func(io.Writer, *Receipt, string) error { return nil }, nil)
+	testenv.Must(t, err)
+	if f, err := Read(dir); err != nil || len(f.Checks) != manifest.MaxChecks {
+		t.Error(err)
+	}
+}
+
 func TestReadRefuses(t *testing.T) {
 	dir, sum := testenv.Dir(t), `{"sha256": "`+digest.Bytes(nil).SHA256+`"}`
 	for text, says := range map[string]string{

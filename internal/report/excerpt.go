@@ -47,11 +47,15 @@ func tail(dir string, log digest.File, count int) []string {
 	if data = bytes.TrimRight(data, " \t\r\n"); len(data) == 0 {
 		return nil
 	}
-	lines := strings.Split(plain.Block(withoutColour(string(data))), "\n")
-	if cut {
+	start := len(data)
+	for i := 0; i < count && start >= 0; i++ {
+		start = bytes.LastIndexByte(data[:start], '\n')
+	}
+	lines := strings.Split(plain.Block(withoutColour(string(data[start+1:]))), "\n")
+	if cut && start < 0 {
 		lines[0] = "…" + lines[0]
 	}
-	return lines[max(0, len(lines)-count):]
+	return lines
 }
 
 // withoutColour drops the sequences that only set a colour, which would otherwise be spelled out.

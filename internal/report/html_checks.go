@@ -54,7 +54,7 @@ func (p *page) check(c *receipt.Check, open markup) {
 	}
 	if c.JUnit != nil {
 		for _, f := range c.JUnit.Failures {
-			p.put(`<div class="case"><b>%s</b> <small>%s</small>`, receipt.CaseName(f), f.Outcome)
+			p.put(`<div class="case"><b>%s</b> <small>%s</small>`, f.FullName(), f.Outcome)
 			if f.Message != "" {
 				p.put(`<pre>%s</pre>`, withoutColour(f.Message))
 			}

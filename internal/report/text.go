@@ -130,7 +130,7 @@ func (t terminal) failure(c *receipt.Check, dir string) {
 	t.block("  ", c.Detail)
 	if c.JUnit != nil {
 		for _, f := range c.JUnit.Failures {
-			t.line("    %s %s", f.Outcome, receipt.CaseName(f))
+			t.line("    %s %s", f.Outcome, f.FullName())
 			lines := strings.FieldsFunc(withoutColour(f.Message), func(r rune) bool { return r == '\n' })
 			for _, line := range lines[:min(len(lines), caseLines)] {
 				t.line("      | %s", strings.TrimSuffix(line, "\r"))
@@ -172,30 +172,5 @@ func Verdict(w io.Writer, r *receipt.Receipt) error {
 		}
 	}
 	t.heading("%s: %s", r.Verdict, tally(r))
-	return t.Flush()
-}
-
-// Diff writes the differences between two receipts, by topic.
-func Diff(w io.Writer, changes []receipt.Change) error {
-	t := terminal{bufio.NewWriter(w)}
-	if len(changes) == 0 {
-		t.line("no differences")
-	}
-	for i, c := range changes {
-		if i == 0 || c.Topic != changes[i-1].Topic || c.Of != changes[i-1].Of {
-			if i > 0 {
-				fmt.Fprintln(t)
-			}
-			t.line("%s:", strings.TrimSuffix(c.Topic+" of "+c.Of, " of "))
-		}
-		switch {
-		case c.Topic == receipt.TopicFiles || c.Topic == receipt.TopicInputs:
-			t.line("  %-8s %s", c.Kind, c.Name)
-		case c.Kind == "changed":
-			t.line("  %-8s %s: %s -> %s", c.Kind, c.Name, c.Was, c.Now)
-		default:
-			t.line("  %-8s %s: %s", c.Kind, c.Name, c.Was+c.Now)
-		}
-	}
 	return t.Flush()
 }

@@ -89,7 +89,7 @@ func (v *Verification) checkManifest() {
 	}
 	for i, src := range m.Sources {
 		s := &v.SourceSnapshots[i]
-		pinned := src.Revision != "HEAD" && !hasVariable(src.Revision)
+		pinned := src.Revision != "HEAD" && !manifest.HasVariable(src.Revision)
 		if pinned && !strings.EqualFold(src.Revision, s.Revision) || !slices.Equal(src.Paths, s.Paths) || !slices.Equal(src.Exclude, s.Exclude) {
 			v.faultf("source %s: its revision or paths aren't the manifest's", s.Root)
 		}
@@ -103,8 +103,6 @@ func (v *Verification) checkManifest() {
 		}
 	}
 }
-
-func hasVariable(typed string) bool { return strings.Contains(typed, "${") }
 
 // selected says, by position, which checks the run or its shards were to run.
 func (v *Verification) selected() []bool {
@@ -129,34 +127,33 @@ func (v *Verification) selected() []bool {
 // checkRecords compares each entry with the journal's, and with what the evidence gives.
 func (v *Verification) checkRecords() {
 	index, selected := indexOf(v.Manifest), v.selected()
-	copies := make([]*receipt.Check, len(v.Checks))
-	err := v.ReadJournal(func(c *receipt.Check) error {
-		i, ok := index[c.ID]
-		if !ok || copies[i] != nil {
-			return fmt.Errorf("it has an entry too many for %q", c.ID)
-		}
-		copies[i] = c
-		return nil
-	})
 	// A check may have written to the journal. The run then said so, and failed.
 	if v.EvidenceIntegrity.Status == verdict.Failed {
 		return
 	}
-	if err != nil {
+	faults, seen := make([]string, len(v.Checks)), make([]bool, len(v.Checks))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	err := v.ReadJournal(func(c *receipt.Check) error {
+		i, ok := index[c.ID]
+		if !ok || seen[i] {
+			return fmt.Errorf("it has an entry too many for %q", c.ID)
+		}
+		seen[i] = true
+		group.Go(func() error {
+			faults[i] = v.contradiction(i, selected[i], c, index)
+			return nil
+		})
+		return nil
+	})
+	if _ = group.Wait(); err != nil {
 		v.faultf("%s: %v", v.Journal.Path, err)
 		return
 	}
-	faults := make([]string, len(v.Checks))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range v.Checks {
-		group.Go(func() error {
-			faults[i] = v.contradiction(i, selected[i], copies[i], index)
-			return nil
-		})
-	}
-	_ = group.Wait()
 	for i, fault := range faults {
+		if !seen[i] {
+			fault = v.contradiction(i, selected[i], nil, index)
+		}
 		if fault != "" {
 			v.faultf("check %s: %s", v.Checks[i].ID, fault)
 		}

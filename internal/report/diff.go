@@ -1,0 +1,48 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qualify/qualify/internal/receipt"
+)
+
+// Diff writes the differences between two receipts, by topic.
+func Diff(w io.Writer, was, now *receipt.Folder) error {
+	t := terminal{bufio.NewWriterSize(w, 64<<10)}
+	var last receipt.Change
+	receipt.Diff(was, now, func(c receipt.Change) {
+		if c.Topic != last.Topic || c.Of != last.Of {
+			if last.Topic != "" {
+				fmt.Fprintln(t)
+			}
+			t.line("%s:", strings.TrimSuffix(c.Topic+" of "+c.Of, " of "))
+		}
+		switch last = c; {
+		case c.Topic == receipt.TopicFiles || c.Topic == receipt.TopicInputs:
+			t.line("  %-8s %s", c.Kind, c.Name)
+		case c.Kind == "changed":
+			t.line("  %-8s %s: %s -> %s", c.Kind, c.Name, c.Was, c.Now)
+		default:
+			t.line("  %-8s %s: %s", c.Kind, c.Name, c.Was+c.Now)
+		}
+	})
+	if last.Topic == "" {
+		t.line("no differences")
+	}
+	return t.Flush()
+}
+
+// DiffJSON writes each difference as one object a line.
+func DiffJSON(w io.Writer, was, now *receipt.Folder) (err error) {
+	out := bufio.NewWriterSize(w, 64<<10)
+	enc := jsontext.NewEncoder(out, receipt.Encoding())
+	receipt.Diff(was, now, func(c receipt.Change) { err = cmp.Or(err, json.MarshalEncode(enc, &c)) })
+	return cmp.Or(err, out.Flush())
+}
