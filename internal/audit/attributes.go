@@ -116,6 +116,7 @@ func (o *otlpReader) members(prefix string) (keySize int, err error) {
 	return keySize, err
 }
 
+// comma starts the next member or item.
 func (o *otlpReader) comma() {
 	if last := o.event[len(o.event)-1]; last != '{' && last != '[' {
 		o.event = append(o.event, ',')

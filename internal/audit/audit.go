@@ -44,7 +44,7 @@ func Files(names []string, stdin io.Reader, unpassed io.Writer, most int) (Tally
 	var verdicts [shards][]block
 	var next atomic.Int32
 	together(workers, func(int) {
-		j := judge{audit: a}
+		j := judge{audit: a, places: map[string]int{}}
 		for shard := next.Add(1) - 1; shard < shards && !a.stopped(); shard = next.Add(1) - 1 {
 			var blocks []block
 			for _, d := range dealers {

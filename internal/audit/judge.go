@@ -29,7 +29,8 @@ type judge struct {
 	auditor  oracle.Auditor
 	records  []byte
 	entries  []entry
-	requests map[string]lists
+	requests []lists
+	places   map[string]int // in requests, by id
 	decoded  lineage.Event
 }
 
@@ -37,7 +38,10 @@ type judge struct {
 type entry struct{ offset, previous int }
 
 // lists are the entries of one request. The oracle takes the delegations first.
-type lists struct{ delegations, acts list }
+type lists struct {
+	id                string
+	delegations, acts list
+}
 
 type list struct{ last, length int }
 
@@ -48,13 +52,13 @@ func (j *judge) shard(blocks []block, most int) []block {
 	var decoder lineage.Decoder // it remembers parts of the records, so it must not outlive this shard
 	var tally Tally
 	var unpassed []oracle.Request
-	for id, r := range j.requests {
-		switch judged := j.request(id, r, &decoder); {
+	for _, r := range j.requests {
+		switch judged := j.request(r, &decoder); {
 		case judged.Status == verdict.Failed:
 			tally.Failed, unpassed = tally.Failed+1, append(unpassed, judged)
 		case judged.Status != verdict.Passed:
 			tally.Inconclusive, unpassed = tally.Inconclusive+1, append(unpassed, judged)
-		case id != "": // else they are denials that belong to no request
+		case r.id != "": // else they are denials that belong to no request
 			tally.Passed++
 		}
 	}
@@ -78,18 +82,22 @@ func (j *judge) shard(blocks []block, most int) []block {
 
 // group links the events of each request.
 func (j *judge) group() {
-	j.entries, j.requests = append(j.entries[:0], entry{}), make(map[string]lists, len(j.requests))
+	j.entries, j.requests = append(j.entries[:0], entry{}), j.requests[:0]
+	clear(j.places)
 	for offset := 0; offset < len(j.records); {
 		packed, _, next := j.event(offset)
 		id, kind := lineage.PeekPacked(packed)
-		r := j.requests[id]
-		l := &r.acts
+		at, seen := j.places[id]
+		if !seen {
+			at = len(j.requests)
+			j.places[id], j.requests = at, append(j.requests, lists{id: id})
+		}
+		l := &j.requests[at].acts
 		if kind == lineage.Delegation {
-			l = &r.delegations
+			l = &j.requests[at].delegations
 		}
 		j.entries = append(j.entries, entry{offset, l.last})
 		*l, offset = list{len(j.entries) - 1, l.length + 1}, next
-		j.requests[id] = r
 	}
 }
 
@@ -98,10 +106,10 @@ func (j *judge) event(offset int) (packed string, at place, next int) {
 	return view(data), at, len(j.records) - len(rest)
 }
 
-func (j *judge) request(id string, r lists, decoder *lineage.Decoder) oracle.Request {
+func (j *judge) request(r lists, decoder *lineage.Decoder) oracle.Request {
 	var first place
 	i := r.delegations.last
-	judged, err := j.auditor.Judge(id, r.delegations.length, r.acts.length, func() *lineage.Event {
+	judged, err := j.auditor.Judge(r.id, r.delegations.length, r.acts.length, func() *lineage.Event {
 		e := j.entries[cmp.Or(i, r.acts.last)]
 		i = e.previous
 		packed, at, _ := j.event(e.offset)
@@ -116,7 +124,7 @@ func (j *judge) request(id string, r lists, decoder *lineage.Decoder) oracle.Req
 		return &j.decoded
 	})
 	if err != nil {
-		j.refuse(first, fmt.Errorf("in the request %.80q, %w", id, err))
+		j.refuse(first, fmt.Errorf("in the request %.80q, %w", r.id, err))
 	}
 	return judged
 }

@@ -21,52 +21,51 @@ type recorded struct {
 	effect                      lineage.Effect // none for an execution
 }
 
-// seed is new in each process, so no input can be made to collide. By chance, two deeds do once in 2^64.
+// seed is new in each process, so that a collision can't be planned. By chance, two deeds collide once in 2^64.
 var seed = maphash.MakeSeed()
 
 func recordAct(e *lineage.Event) recorded {
-	deed := hashStrings(hashValue(map[string]any(e.Params)), e.Delegation, e.Action, e.Resource)
-	detail := hashStrings(mix(uint64(e.Time.Unix()), uint64(e.Time.Nanosecond())), string(e.Effect), e.Agent, e.Principal, e.Reason)
+	deed := hash([...]string{e.Delegation, e.Action, e.Resource}, hashValue(map[string]any(e.Params)))
+	detail := hash([...]string{string(e.Effect), e.Agent, e.Principal, e.Reason}, hash(e.Time.Unix(), uint64(e.Time.Nanosecond())))
 	return recorded{deed, detail, e.Action, e.Resource, e.Principal, e.Effect}
 }
 
-func mix(a, b uint64) uint64 { return maphash.Comparable(seed, [2]uint64{a, b}) }
-
-func hashStrings(hash uint64, texts ...string) uint64 {
-	for _, text := range texts {
-		hash = mix(hash, maphash.String(seed, text))
-	}
-	return hash
+// hash joins a value to an earlier hash, or to a mark of its kind.
+func hash[T comparable](value T, earlier uint64) uint64 {
+	return maphash.Comparable(seed, struct {
+		value   T
+		earlier uint64
+	}{value, earlier})
 }
 
 // hashValue takes decoded JSON. The order of keys and the spelling of numbers don't change it.
 func hashValue(value any) uint64 {
 	switch value := value.(type) {
 	case string:
-		return hashStrings('"', value)
+		return hash(value, '"')
 	case *big.Int:
-		return hashStrings('9', value.String())
+		return hash(value.String(), '9')
 	case float64:
 		if math.Abs(value) >= 1<<53 { // spelled as an integer, it is a *big.Int
-			return hashStrings('9', strconv.FormatFloat(value, 'f', -1, 64))
+			return hash(strconv.FormatFloat(value, 'f', -1, 64), '9')
 		}
-		return mix('0', maphash.Comparable(seed, value))
+		return hash(value, '0')
 	case bool:
-		return mix('t', maphash.Comparable(seed, value))
+		return hash(value, 't')
 	case []any:
-		hash := mix('[', 0)
+		sum := hash(len(value), '[')
 		for _, item := range value {
-			hash = mix(hash, hashValue(item))
+			sum = hash(hashValue(item), sum)
 		}
-		return hash
+		return sum
 	case map[string]any:
 		var sum uint64
 		for key, item := range value {
-			sum += hashStrings(hashValue(item), key)
+			sum += hash(key, hashValue(item))
 		}
-		return mix('{', sum)
+		return hash(sum, '{')
 	}
-	return mix('n', 0)
+	return hash(0, 'n')
 }
 
 // matchExecutions lets each allow cover one execution of the same deed.
