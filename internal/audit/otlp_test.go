@@ -127,8 +127,9 @@ func FuzzCompactAttributes(f *testing.F) {
 		f.Add(attributes)
 	}
 	f.Fuzz(func(t *testing.T, attributes string) {
-		got, err := auditText(spans(attributes))
-		indented := jsontext.Value(spans(attributes))
+		text := spans(`{"key":"` + strings.Repeat("x", 5000) + `"},` + attributes) // so that the decoder's buffer holds whole attributes
+		got, err := auditText(text)
+		indented := jsontext.Value(text)
 		if indented.Indent() != nil {
 			return
 		}
