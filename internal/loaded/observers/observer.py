@@ -2,12 +2,13 @@
 
 It imports nothing that a project could shadow, and takes its functions before a test can replace them.
 Each record is one append, so the log survives forks, kills and closed descriptors.
+Every import runs through it with cold caches, where each further call costs a microsecond or two.
 """
 
 import os
 import site
 import sys
-from os import close, environ, fsdecode, fsencode, getcwd, lstat, read, readlink, write
+from os import close, dup2, environ, fsdecode, fsencode, fstat, getcwd, lstat, read, readlink, stat, write
 from os import open as open_fd
 from stat import S_ISLNK, S_ISREG
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 LOG, FOLDER = environ.get("QUALIFY_LOADS", ""), environ["QUALIFY_OBSERVERS"]
+SPARE_FD = 60  # clear of the numbers that a program expects to get
+OWN = FOLDER + "/"
 STDLIB = os.path.dirname(os.__file__) + "/"
 ENCODING = sys.getfilesystemencoding()
 RUN_STARTED = lstat(FOLDER + "/observer.py").st_ctime_ns
@@ -27,25 +30,31 @@ except ImportError:
     hashes = __import__("hashlib")
 bootstrap = sys.modules["_frozen_importlib"]
 init_module_attrs = bootstrap._init_module_attrs
-folders: "dict[str, str]" = {"": ""}
-noted: "set[tuple[str, int, str]]" = set()
+folders: "dict[str, tuple[str, str]]" = {}
+noted: "dict[str, int]" = {}  # each file's ctime when it was last logged, by its name and path
 importing = ""  # the file that was noted last, and is about to run
+log_fd, log_inode, log_device = -1, 0, 0
 
 
-def resolve(path: str) -> "tuple[str, os.stat_result]":
-    """Returns an absolute path's real path and status, mostly in one system call."""
-    folder, _, name = path.rpartition("/")
+def follow(link: str) -> str:
+    target = readlink(link)
+    return target if target[0] == "/" else link.rpartition("/")[0] + "/" + target
+
+
+def enter(folder: str) -> "tuple[str, str]":
+    """Returns the kind of a folder's files, and its real path. Tests may have replaced a part of os.path.realpath."""
     if folder not in folders:
-        folders[folder] = resolve(folder)[0]
-    folder = folders[folder]
-    path = folder + "/" + name
-    info = lstat(path)
-    if name in ("", ".", ".."):
-        return folder.rpartition("/")[0] if name == ".." else folder, info
-    if not S_ISLNK(info.st_mode):
-        return path, info
-    target = readlink(path)
-    return resolve(target if target.startswith("/") else folder + "/" + target)
+        parent, _, name = folder.rpartition("/")
+        real = parent and enter(parent)[1]
+        if name == "..":
+            real = real.rpartition("/")[0]
+        elif name not in ("", "."):
+            real += "/" + name
+            if S_ISLNK(lstat(real).st_mode):
+                real = enter(follow(real))[1]
+        standard = (folder + "/").startswith(STDLIB) and "-packages/" not in folder[len(STDLIB) :] + "/"
+        folders[folder] = "s" if standard else "p", real
+    return folders[folder]
 
 
 def checksum(path: str) -> str:
@@ -58,39 +67,51 @@ def checksum(path: str) -> str:
     return str(digest.hexdigest())
 
 
+def open_log() -> None:
+    global log_fd, log_inode, log_device
+    fd = open_fd(LOG, os.O_WRONLY | os.O_APPEND)
+    try:
+        fstat(SPARE_FD)
+    except OSError:
+        low, fd = fd, dup2(fd, SPARE_FD, False)
+        close(low)
+    log_fd, log_inode, log_device = fd, *fstat(fd)[1:3]
+
+
 def note(path: str, name: str) -> None:
     """Logs a file. One that changed during the run may change again, so it is hashed now."""
     try:
-        kind = "s" if path.startswith(STDLIB) and "-packages/" not in path[len(STDLIB) :] else "p"
-        path, info = resolve(path if path.startswith("/") else getcwd() + "/" + path)
-        changed = info.st_ctime_ns if info.st_ctime_ns >= RUN_STARTED else 0
-        if (path, changed, name) in noted or not S_ISREG(info.st_mode) or path.startswith(FOLDER + "/"):
+        folder, _, base = (path if path[0] == "/" else getcwd() + "/" + path).rpartition("/")
+        kind, folder = folders.get(folder) or enter(folder)
+        info = lstat(real := f"{folder}/{base}")
+        while S_ISLNK(info.st_mode):
+            stat(real)  # fails if the links go round
+            folder, _, base = follow(real).rpartition("/")
+            info = lstat(real := f"{enter(folder)[1]}/{base}")
+        key, changed = f"{name}\0{real}", info.st_ctime_ns
+        if noted.get(key) == changed or not S_ISREG(info.st_mode) or real.startswith(OWN):
             return
-        sha256 = checksum(path) if changed else ""
-        fd = open_fd(LOG, os.O_WRONLY | os.O_APPEND)
-        try:
-            fields = kind, sha256, str(info.st_size), name.replace("\t", " "), path + "\0"
-            write(fd, "\t".join(fields).encode(ENCODING, "surrogateescape"))
-        finally:
-            close(fd)
-        noted.update([(path, changed, name), (path, changed, "")])
+        sha256 = checksum(real) if changed >= RUN_STARTED else ""
+        try:  # the program may have closed the log, and used its number again
+            if (log := fstat(log_fd)).st_ino != log_inode or log.st_dev != log_device:
+                open_log()
+        except OSError:
+            open_log()
+        record = f"{kind}\t{sha256}\t{info.st_size}\t{name.expandtabs(1)}\t{real}\0"
+        write(log_fd, record.encode(ENCODING, "surrogateescape"))
+        noted[key] = changed
     except NotADirectoryError:  # a member of a zip file
         note(path.rpartition("/")[0], name)
     except Exception:  # noqa: BLE001 (such as a made-up file name; the program must not notice)
         return
 
 
-def note_spec(spec: "Any") -> None:
+def init_and_note(spec: "Any", module: "Any", *, override: bool = False) -> "Any":
+    """Stands in for the one step that every loader's modules go through, pytest's and extensions included."""
     global importing
     if getattr(spec, "has_location", False):
-        importing, archive = spec.origin, getattr(spec.loader, "archive", None)
-        note(archive if isinstance(archive, str) else spec.origin, spec.name)
-
-
-def init_and_note(spec: "Any", module: "Any", **options: bool) -> "Any":
-    """Stands in for the one step that every loader's modules go through, pytest's and extensions included."""
-    note_spec(spec)
-    return init_module_attrs(spec, module, **options)
+        note(importing := spec.origin, spec.name)
+    return init_module_attrs(spec, module, override=override)
 
 
 def audit(event: str, args: "tuple[Any, ...]") -> None:
@@ -160,8 +181,10 @@ def start() -> None:
     # Caches below a prefix aren't hidden from the check, and may be stale. Under -E only the variable is set.
     if sys.pycache_prefix or os.environ.get("PYTHONPYCACHEPREFIX"):
         sys.pycache_prefix = os.path.dirname(LOG) + "/pycache"
+    spec: Any
     for module in list(sys.modules.values()):
-        note_spec(getattr(module, "__spec__", None))
+        if getattr(spec := getattr(module, "__spec__", None), "has_location", False):
+            note(spec.origin, spec.name)
     vars(bootstrap)["_init_module_attrs"] = init_and_note
     sys.addaudithook(audit)
 
