@@ -103,15 +103,6 @@ func checkRelated(shards []*Folder) error {
 		Hint: "run each shard once, with the same manifest, revision, inputs and qualify program"}
 }
 
-// Selected yields the checks that weren't left out.
-func (r *Receipt) Selected(yield func(*Check) bool) {
-	for i := range r.Checks {
-		if c := &r.Checks[i]; c.Reason != verdict.NotSelected && !yield(c) {
-			return
-		}
-	}
-}
-
 // DiffersFrom says how the candidate or the harness differs from another receipt's, wherever they were on disk.
 func (r *Receipt) DiffersFrom(other *Receipt) string {
 	sameSource := func(a, b source.Snapshot) bool {

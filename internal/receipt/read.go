@@ -20,28 +20,6 @@ import (
 
 const maxReceiptBytes = 1 << 30
 
-// FileName is the name that the receipt's schema gives its file.
-func (r *Receipt) FileName() string {
-	for _, d := range manifest.Dialects() {
-		if d.ReceiptSchema == r.Schema {
-			return d.ReceiptFile
-		}
-	}
-	return ""
-}
-
-// A NamedIntegrity is an Integrity and what it is of.
-type NamedIntegrity struct {
-	Of string
-	Integrity
-}
-
-// Integrities lists the four in a fixed order.
-func (r *Receipt) Integrities() []NamedIntegrity {
-	return []NamedIntegrity{{"source", r.SourceIntegrity}, {"manifest", r.ManifestIntegrity},
-		{"harness", r.HarnessIntegrity}, {"evidence", r.EvidenceIntegrity}}
-}
-
 // A Folder is a receipt as it was found on disk.
 type Folder struct {
 	*Receipt
@@ -118,32 +96,4 @@ func (f *Folder) ReadJournal(each func(*Check) error) error {
 		}
 	}
 	return err
-}
-
-// openLimited returns a file of the folder and its size.
-func openLimited(dir, name string, limit int64) (*os.File, int64, error) {
-	f, err := digest.Open(dir, name)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := f.Stat()
-	if err == nil && info.Size() > limit {
-		err = tooLarge(limit)
-	}
-	if err != nil {
-		f.Close()
-		return nil, 0, err
-	}
-	return f, info.Size(), nil
-}
-
-func readLimited(dir, name string, limit int64) ([]byte, error) {
-	f, size, err := openLimited(dir, name, limit)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data := make([]byte, size)
-	_, err = io.ReadFull(f, data)
-	return data, err
 }

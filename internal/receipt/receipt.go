@@ -164,3 +164,34 @@ func (c *Check) Files() (files []digest.File) {
 	}
 	return append(files, c.Artifacts...)
 }
+
+// FileName is the name that the receipt's schema gives its file.
+func (r *Receipt) FileName() string {
+	for _, d := range manifest.Dialects() {
+		if d.ReceiptSchema == r.Schema {
+			return d.ReceiptFile
+		}
+	}
+	return ""
+}
+
+// A NamedIntegrity is an Integrity and what it is of.
+type NamedIntegrity struct {
+	Of string
+	Integrity
+}
+
+// Integrities lists the four in a fixed order.
+func (r *Receipt) Integrities() []NamedIntegrity {
+	return []NamedIntegrity{{"source", r.SourceIntegrity}, {"manifest", r.ManifestIntegrity},
+		{"harness", r.HarnessIntegrity}, {"evidence", r.EvidenceIntegrity}}
+}
+
+// Selected yields the checks that weren't left out.
+func (r *Receipt) Selected(yield func(*Check) bool) {
+	for i := range r.Checks {
+		if c := &r.Checks[i]; c.Reason != verdict.NotSelected && !yield(c) {
+			return
+		}
+	}
+}

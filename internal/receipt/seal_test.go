@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/ed25519"
+	"encoding/pem"
 	"errors"
 	"io"
 	"maps"
@@ -108,11 +109,13 @@ func signersLine(t testing.TB) (ssh.PublicKey, string) {
 
 func TestSignersAsPeopleSaveThem(t *testing.T) {
 	key, text := signersLine(t)
+	dir := testenv.Dir(t)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	testenv.Must(t, err)
 	for _, saved := range []string{text, "\ufeff" + text, utf16, strings.TrimSpace(text),
 		strings.ReplaceAll(text, "\n", "  \r\n\r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.ReplaceAll(text, " ", "\t")} {
-		signers, err := parseSigners([]byte(saved))
+		testenv.Write(t, dir, map[string]string{"signers": saved})
+		signers, err := LoadSigners(dir + "/signers")
 		if name, _ := signers.Name(key); name != "ops@example.test" {
 			t.Errorf("%q: %q, %v", saved, name, err)
 		}
@@ -124,6 +127,21 @@ func TestSignersAsPeopleSaveThem(t *testing.T) {
 	} {
 		if _, err := parseSigners([]byte(wrong)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%q: %v", wrong, err)
+		}
+	}
+}
+
+func TestKeysAsPeopleSaveThem(t *testing.T) {
+	public, _ := signersLine(t)
+	block, err := ssh.MarshalPrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), "")
+	testenv.Must(t, err)
+	dir, text := testenv.Dir(t), string(pem.EncodeToMemory(block))
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	testenv.Must(t, err)
+	for _, saved := range []string{"\ufeff" + text, utf16, strings.TrimSpace(text), strings.ReplaceAll(text, "\n", " \r\n"), strings.ReplaceAll(text, "\n", "\r")} {
+		testenv.Write(t, dir, map[string]string{"key": saved})
+		if signer, err := LoadSigner(dir + "/key"); err != nil || signer.fingerprint() != Fingerprint(public) {
+			t.Errorf("%.50q: %v", saved, err)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -50,7 +49,7 @@ func LoadSigner(path string) (*Signer, error) {
 }
 
 func (s *Signer) load() error {
-	data, err := readSmall(s.path, maxKeyBytes)
+	data, err := readText(s.path, maxKeyBytes)
 	if err != nil {
 		return err
 	}
@@ -136,19 +135,3 @@ func checkSignature(message, armored []byte) (ssh.PublicKey, error) {
 	}
 	return signature.PublicKey, sshsig.Verify(bytes.NewReader(message), signature, signature.PublicKey, signature.HashAlgorithm, namespace)
 }
-
-// readSmall reads a file that the user named, which may be a pipe.
-func readSmall(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return nil, tooLarge(limit)
-	}
-	return data, err
-}
-
-func tooLarge(limit int64) error { return fmt.Errorf("larger than the limit of %d MiB", limit>>20) }

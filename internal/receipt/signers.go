@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/qualify/qualify/internal/plain"
 	"github.com/qualify/qualify/internal/verdict"
@@ -29,7 +27,7 @@ type allowedSigner struct {
 
 // LoadSigners reads an allowed-signers file. An error is a *verdict.Refusal.
 func LoadSigners(file string) (Signers, error) {
-	data, err := readSmall(file, maxSignersBytes)
+	data, err := readText(file, maxSignersBytes)
 	var signers Signers
 	if err == nil {
 		signers, err = parseSigners(data)
@@ -42,18 +40,15 @@ func LoadSigners(file string) (Signers, error) {
 }
 
 func parseSigners(data []byte) (Signers, error) {
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil {
-		return nil, err
-	}
-	signers := Signers{}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+	signers, number := Signers{}, 0
+	for line := range strings.Lines(string(data)) {
+		number++
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
 		s, err := parseSigner(line)
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
+			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
 		signers = append(signers, s)
 	}
