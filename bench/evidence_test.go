@@ -2,12 +2,17 @@ package bench
 
 import (
 	"bytes"
+	"encoding/json"
 	"encoding/xml"
 	"fmt"
+	"io"
+	"math"
 	"testing"
 	"time"
 
 	"github.com/qualify/qualify/internal/evidence"
+	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/testenv"
 )
 
 // BenchmarkJUnit reads a pytest report of about 100 MB, beside a bare pass over its tokens by encoding/xml.
@@ -45,4 +50,31 @@ func BenchmarkJUnit(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N*report.Len())/1e6/ours.Seconds(), "MB/s")
 	b.ReportMetric(peer.Seconds()/ours.Seconds(), "x-encoding/xml")
+}
+
+// BenchmarkParity compares two files of 60 MB whose records have their keys in another order, and their numbers
+// within the tolerance. The peer only decodes them, with encoding/json.
+func BenchmarkParity(b *testing.B) {
+	files := map[string][]byte{"a": {'['}, "b": {'['}}
+	for i := range 900_000 {
+		value := math.Sqrt(float64(i))
+		files["a"] = fmt.Appendf(files["a"], `{"id": %d, "name": "row %d", "value": %v},`, i, i, value)
+		files["b"] = fmt.Appendf(files["b"], `{"id": %d, "value": %v, "name": "row %d"},`, i, value+1e-11, i)
+	}
+	for name := range files {
+		files[name] = append(files[name], "{}]"...)
+	}
+	open := func(name string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files[name])), nil }
+	t := medians(3, func() {
+		if differences, err := evidence.Compare(&manifest.Parity{Files: []string{"a", "b"}, Tolerance: 1e-9}, open); err != nil || differences != nil {
+			b.Fatal(differences, err)
+		}
+	}, func() {
+		for _, text := range files {
+			testenv.Must(b, json.Unmarshal(text, new(any)))
+		}
+	})
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(t[0], "qualify-s")
+	b.ReportMetric(t[1]/t[0], "x-encoding/json")
 }
