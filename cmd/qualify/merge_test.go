@@ -63,6 +63,16 @@ func TestMerge(t *testing.T) {
 	mergeShards(t, one, two, three).refused("was altered")
 }
 
+func TestMergeComparesWhatInputFoldersHold(t *testing.T) {
+	t.Parallel()
+	dir := project(t, nil, scriptCheck("a", "inputs: [data], exit_code_only: true", "true"), scriptCheck("b", "inputs: [data/sub], exit_code_only: true", "true"))
+	shell(t, dir, "mkdir -p data/sub && touch data/top data/sub/one")
+	first := runManifest(t, dir, "--shard", "1/2").dir
+	mergeShards(t, first, runManifest(t, copyFolder(t, dir), "--shard", "2/2").dir).exits(0)
+	shell(t, dir, "touch data/sub/two")
+	mergeShards(t, first, runManifest(t, dir, "--shard", "2/2").dir).refused("its inputs lack data/sub/two")
+}
+
 func TestMergeNeedsShardsThatHadNoCheck(t *testing.T) {
 	t.Parallel()
 	dir := project(t, nil, passingCheck)

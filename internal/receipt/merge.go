@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -20,7 +19,6 @@ import (
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/plain"
 	"github.com/qualify/qualify/internal/sandbox"
-	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -59,64 +57,6 @@ func Merge(dir string, shards []*Folder, m *manifest.Manifest) (*Receipt, error)
 		return nil, &verdict.Refusal{Problem: plain.Line("the shards can't be merged: " + err.Error()), Hint: "give --output-dir a new folder in a place that has room"}
 	}
 	return r, nil
-}
-
-// checkRelated refuses shards that aren't distinct parts of one run on one candidate.
-func checkRelated(shards []*Folder) error {
-	var faults []string
-	first, ranIn, inputs := shards[0], map[string]*Folder{}, map[digest.Name]digest.Sum{}
-	for i, s := range shards {
-		fault := func(format string, args ...any) {
-			faults = append(faults, plain.Line(s.Dir+" "+fmt.Sprintf(format, args...)))
-		}
-		if what := s.DiffersFrom(first.Receipt); what != "" {
-			fault("is unrelated to %s: %s", first.Dir, what)
-			continue
-		}
-		switch {
-		case len(s.MergedFrom) > 0:
-			fault("is itself merged; give its shards")
-		case s.Shard.Count != first.Shard.Count || s.Shard.Count > 0 && !slices.Equal(s.Only, first.Only):
-			fault("is unrelated to %s: the checks were divided in another way", first.Dir)
-		case i > 0 && s.Shard.Count > 0 && s.Shard == shards[i-1].Shard:
-			fault("overlaps %s: both are shard %d/%d", shards[i-1].Dir, s.Shard.Index, s.Shard.Count)
-			continue
-		}
-		for c := range s.Selected {
-			if other := ranIn[c.ID]; other != nil {
-				fault("overlaps %s: both ran %s", other.Dir, c.ID)
-				break
-			}
-			ranIn[c.ID] = s
-			for _, in := range c.Inputs {
-				if sum, ok := inputs[in.Path]; ok && sum != in.Sum {
-					fault("is unrelated to the others: the input %s differs", in.Path)
-				}
-				inputs[in.Path] = in.Sum
-			}
-		}
-	}
-	if faults == nil {
-		return nil
-	}
-	return &verdict.Refusal{Problem: "these receipts aren't the shards of one run", Details: distinct(faults),
-		Hint: "run each shard once, with the same manifest, revision, inputs and qualify program"}
-}
-
-// DiffersFrom says how the candidate or the harness differs from another receipt's, wherever they were on disk.
-func (r *Receipt) DiffersFrom(other *Receipt) string {
-	sameSource := func(a, b source.Snapshot) bool {
-		return a.Revision == b.Revision && maps.Equal(a.Submodules, b.Submodules) && slices.Equal(a.Files, b.Files)
-	}
-	switch {
-	case r.ManifestSHA256 != other.ManifestSHA256:
-		return "the manifest differs"
-	case !slices.EqualFunc(r.SourceSnapshots, other.SourceSnapshots, sameSource):
-		return "a source's revision or files differ"
-	case r.HarnessSHA256 != other.HarnessSHA256:
-		return "the qualify program differs"
-	}
-	return ""
 }
 
 func absentFrom(shards []*Folder) string {

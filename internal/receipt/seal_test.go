@@ -171,7 +171,7 @@ func TestReadRefuses(t *testing.T) {
 	dir, sum := testenv.Dir(t), `{"sha256": "`+digest.Bytes(nil).SHA256+`"}`
 	for text, says := range map[string]string{
 		`{"source_snapshots": [{"files": {"a": ` + sum + `, "b": ` + sum + `, "a": ` + sum + `}}]}`: "duplicate file",
-		`{"source_snapshots": [{"files": {"a": {"sha256": "\", \"size"}}}]}`:                        "no SHA-256",
+		`{"source_snapshots": [{"files": {"a": {"sha256": "` + strings.Repeat(`\"`, 64) + `"}}}]}`:  "no SHA-256",
 		`{"source_snapshots": [` + strings.Repeat("{},", 1<<20) + `{}]}`:                            "too many empty entries",
 		`{"checks": [{"loaded": [` + strings.Repeat("{},", 1<<20) + `{}]}]}`:                        "too many empty entries",
 		`{"source_snapshots": [{"files": {}, "root": "", "root": ""}]}`:                             "duplicate",

@@ -1,0 +1,107 @@
+package receipt
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/source"
+	"github.com/qualify/qualify/internal/verdict"
+)
+
+// checkRelated refuses shards that aren't distinct parts of one run on one candidate.
+func checkRelated(shards []*Folder) error {
+	var faults []string
+	first, ranIn, inputs := shards[0], map[string]*Folder{}, map[digest.Name]digest.Sum{}
+	for i, s := range shards {
+		fault := func(format string, args ...any) {
+			faults = append(faults, plain.Line(s.Dir+" "+fmt.Sprintf(format, args...)))
+		}
+		if what := s.DiffersFrom(first.Receipt); what != "" {
+			fault("is unrelated to %s: %s", first.Dir, what)
+			continue
+		}
+		switch {
+		case len(s.MergedFrom) > 0:
+			fault("is itself merged; give its shards")
+		case s.Shard.Count != first.Shard.Count || s.Shard.Count > 0 && !slices.Equal(s.Only, first.Only):
+			fault("is unrelated to %s: the checks were divided in another way", first.Dir)
+		case i > 0 && s.Shard.Count > 0 && s.Shard == shards[i-1].Shard:
+			fault("overlaps %s: both are shard %d/%d", shards[i-1].Dir, s.Shard.Index, s.Shard.Count)
+			continue
+		}
+		for c := range s.Selected {
+			if other := ranIn[c.ID]; other != nil {
+				fault("overlaps %s: both ran %s", other.Dir, c.ID)
+				break
+			}
+			ranIn[c.ID] = s
+			for _, in := range c.Inputs {
+				if sum, ok := inputs[in.Path]; ok && sum != in.Sum {
+					fault("is unrelated to the others: the input %s differs", in.Path)
+				}
+				inputs[in.Path] = in.Sum
+			}
+		}
+	}
+	for _, s := range shards {
+		if names := s.lacking(inputs); names != nil {
+			faults = append(faults, plain.Line(s.Dir+" is unrelated to the others: its inputs lack "+plain.List(names)))
+		}
+	}
+	if faults == nil {
+		return nil
+	}
+	return &verdict.Refusal{Problem: "these receipts aren't the shards of one run", Details: distinct(faults),
+		Hint: "run each shard once, with the same manifest, revision, inputs and qualify program"}
+}
+
+// lacking names those of the files that lie in an input of a check that passed, but weren't there in this run.
+func (r *Receipt) lacking(files map[digest.Name]digest.Sum) (names []string) {
+	own, roots := map[digest.Name]bool{}, map[string]bool{}
+	for c := range r.Selected {
+		if c.Status != verdict.Passed {
+			continue
+		}
+		for _, in := range c.Inputs {
+			own[in.Path] = true
+		}
+		for _, root := range c.InputRoots {
+			// As its files are named: from the manifest's folder, if it lies in that.
+			if name, err := filepath.Rel(filepath.Dir(string(r.ManifestPath)), string(root)); err == nil && filepath.IsLocal(name) {
+				root = digest.Name(name)
+			}
+			roots[string(root)] = true
+		}
+	}
+	for file := range files {
+		dir := string(file)
+		for !own[file] && !roots[dir] && dir != filepath.Dir(dir) {
+			dir = filepath.Dir(dir)
+		}
+		if !own[file] && roots[dir] {
+			names = append(names, string(file))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// DiffersFrom says how the candidate or the harness differs from another receipt's, wherever they were on disk.
+func (r *Receipt) DiffersFrom(other *Receipt) string {
+	sameSource := func(a, b source.Snapshot) bool {
+		return a.Revision == b.Revision && maps.Equal(a.Submodules, b.Submodules) && slices.Equal(a.Files, b.Files)
+	}
+	switch {
+	case r.ManifestSHA256 != other.ManifestSHA256:
+		return "the manifest differs"
+	case !slices.EqualFunc(r.SourceSnapshots, other.SourceSnapshots, sameSource):
+		return "a source's revision or files differ"
+	case r.HarnessSHA256 != other.HarnessSHA256:
+		return "the qualify program differs"
+	}
+	return ""
+}
