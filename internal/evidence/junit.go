@@ -240,6 +240,9 @@ func describe(to *excerpt, message, details []byte) {
 
 func (j *junitReader) endCase(e *junitElement) {
 	for _, said := range [...][]byte{e.status.text, e.result.text} {
+		if len(said) == 0 {
+			continue
+		}
 		if o := statedOutcome(said); o.worseThan(e.outcome) {
 			e.outcome = o
 		}
