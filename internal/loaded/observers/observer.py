@@ -8,7 +8,20 @@ Every import runs through it with cold caches, where each further call costs a m
 import os
 import site
 import sys
-from os import close, dup2, environ, fsdecode, fsencode, fstat, getcwd, lstat, read, readlink, stat, write
+from os import (
+    close,
+    dup2,
+    environ,
+    fsdecode,
+    fsencode,
+    fstat,
+    getcwd,
+    lstat,
+    read,
+    readlink,
+    stat,
+    write,
+)
 from os import open as open_fd
 from stat import S_ISLNK, S_ISREG
 
