@@ -1,15 +1,9 @@
 package bench
 
 import (
-	"bufio"
-	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -18,8 +12,6 @@ import (
 	"github.com/biscuit-auth/biscuit-go/v2/datalog"
 	"github.com/biscuit-auth/biscuit-go/v2/parser"
 
-	"github.com/qualify/qualify/internal/authd"
-	"github.com/qualify/qualify/internal/authd/authdtest"
 	"github.com/qualify/qualify/internal/testenv"
 )
 
@@ -115,75 +107,5 @@ func opaDecider(b *testing.B, handles []string) decider {
 	testenv.Write(b, dir, map[string]string{"policy.rego": rego, "data.json": `{"hops":{` + strings.Join(hops, ",") + `}}`})
 	startServer(b, address, testenv.Need(b, "opa"), "run", "--server", "--addr", address, "--skip-version-check",
 		"--log-level", "error", "--optimize-store-for-read-speed", dir)
-	return overHTTP(b, "http://"+address+"/v1/data/qualify/decision", handles, `{"input":%s}`, `"result":true`)
-}
-
-func serviceDecider(b *testing.B, path string, handles []string) decider {
-	config, err := authd.Load(path)
-	testenv.Must(b, err)
-	startServer(b, config.Listen, testenv.Build(b, "cmd/qualify-authority"), "serve", "--config", path)
-	return overHTTP(b, "http://"+config.Listen+"/access/v1/evaluation", handles, `%s`, `"decision":true`)
-}
-
-func freeAddress(b *testing.B) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testenv.Must(b, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
-func startServer(b *testing.B, address string, argv ...string) {
-	cmd := exec.CommandContext(b.Context(), argv[0], argv[1:]...)
-	testenv.Must(b, cmd.Start())
-	b.Cleanup(func() { _ = cmd.Wait() })
-	for range 600 {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			_ = conn.Close()
-			return
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-	b.Fatalf("%v doesn't listen", argv)
-}
-
-// overHTTP sends ready-made requests over kept connections, which leaves most of the machine to the server.
-func overHTTP(b *testing.B, url string, handles []string, wrapping, allow string) decider {
-	requests := make([]bytes.Buffer, len(handles))
-	var host string
-	for i, handle := range handles {
-		r, err := http.NewRequest(http.MethodPost, url, strings.NewReader(fmt.Sprintf(wrapping, authdtest.Evaluation(handle, commentText))))
-		testenv.Must(b, err)
-		r.Header.Set("Content-Type", "application/json")
-		r.SetBasicAuth("guard", authdtest.Secret("guard"))
-		testenv.Must(b, r.Write(&requests[i]))
-		host = r.Host
-	}
-	type connection struct {
-		io.Writer
-		answers *bufio.Reader
-	}
-	idle := make(chan connection, callers)
-	for range callers {
-		conn, err := net.Dial("tcp", host)
-		testenv.Must(b, err)
-		b.Cleanup(func() { _ = conn.Close() })
-		idle <- connection{conn, bufio.NewReader(conn)}
-	}
-	return func(i int) error {
-		conn := <-idle
-		defer func() { idle <- conn }()
-		if _, err := conn.Write(requests[i%len(requests)].Bytes()); err != nil {
-			return err
-		}
-		response, err := http.ReadResponse(conn.answers, nil)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		if err == nil && !bytes.Contains(body, []byte(allow)) {
-			err = fmt.Errorf("%s answered %s", url, body)
-		}
-		return err
-	}
+	return overHTTP(b, "POST http://"+address+"/v1/data/qualify/decision", "guard", evaluations(handles, `{"input":%s}`), `"result":true`)
 }

@@ -67,16 +67,35 @@ func newAuthority(b *testing.B, store authority.Store) *authority.Authority {
 	return &authority.Authority{Store: store, Rights: rights, MaxTTL: 24 * time.Hour}
 }
 
-func onSQLite(b *testing.B, path string) *authority.Authority {
-	store, err := sqlstore.Open(b.Context(), path)
+func onDatabase(b *testing.B, database string) *authority.Authority {
+	store, err := sqlstore.Open(b.Context(), database)
 	testenv.Must(b, err)
 	b.Cleanup(func() { _ = store.Close() })
 	return newAuthority(b, store)
 }
 
+func onEachDatabase(b *testing.B, run func(b *testing.B, database string)) {
+	b.Run("SQLite", func(b *testing.B) { run(b, filepath.Join(b.TempDir(), "authority.db")) })
+	b.Run("PostgreSQL", func(b *testing.B) {
+		address, _ := authdtest.Postgres(b)
+		run(b, address.String())
+	})
+}
+
+// timed is for work that can be done only once. It returns seconds.
+func timed(work func()) float64 {
+	start := time.Now()
+	work()
+	return time.Since(start).Seconds()
+}
+
+func commentScope() lineage.Scope {
+	return lineage.Scope{{Actions: []string{"comment"}, Resources: []string{"record/R-210"}, Limits: map[string]lineage.Limit{"text": {MaxLength: new(200)}}}}
+}
+
 // delegateChains returns C's handle of each new chain.
 func delegateChains(b *testing.B, a *authority.Authority, n int) []string {
-	scope := lineage.Scope{{Actions: []string{"comment"}, Resources: []string{"record/R-210"}, Limits: map[string]lineage.Limit{"text": {MaxLength: new(200)}}}}
+	scope := commentScope()
 	handles := make([]string, n)
 	spread(b, 512, n, func(i int) error {
 		d, err := a.Grant(b.Context(), authority.Grant{Principal: "U-21", To: "A", Scope: scope})
@@ -118,7 +137,7 @@ func BenchmarkAuthorityInMemory(b *testing.B) {
 func BenchmarkAuthoritySQLite(b *testing.B) {
 	const n = 5 * liveChains
 	path := filepath.Join(b.TempDir(), "authority.db")
-	a := onSQLite(b, path)
+	a := onDatabase(b, path)
 	handles := delegateChains(b, a, liveChains)
 	for i, handle := range delegateChains(b, a, liveChains) {
 		if i%4 == 0 { // so that there are revocations to search
@@ -129,35 +148,13 @@ func BenchmarkAuthoritySQLite(b *testing.B) {
 	for b.Loop() {
 		seconds := medians(5,
 			func() { spread(b, callers, n, decideWith(a, handles)) },
-			func() { spread(b, callers, liveChains, decideWith(onSQLite(b, path), handles)) },
+			func() { spread(b, callers, liveChains, decideWith(onDatabase(b, path), handles)) },
 			func() { spread(b, callers, liveChains, serialized) })
 		b.ReportMetric(n/seconds[0], "qualify/s")
 		b.ReportMetric(liveChains/seconds[1], "qualify-cold/s")
 		b.ReportMetric(liveChains/seconds[2], "biscuit/s")
 		b.ReportMetric(n/seconds[0]/(liveChains/seconds[2]), "x-biscuit")
 		b.ReportMetric(seconds[2]/seconds[1], "x-biscuit-cold")
-	}
-}
-
-// Both servers share the machine with the callers. Only qualify-authority authenticates them and logs to disk.
-func BenchmarkAuthorityHTTP(b *testing.B) {
-	const n = 5 * liveChains
-	config := authdtest.Configure(b, "127.0.0.1:0", freeAddress(b))
-	handles := delegateChains(b, onSQLite(b, filepath.Join(filepath.Dir(config), "authority.db")), liveChains)
-	ours, opa := serviceDecider(b, config, handles), opaDecider(b, handles)
-	spread(b, callers, liveChains, ours)
-	spread(b, callers, liveChains, opa)
-	for b.Loop() {
-		var took [2][]time.Duration
-		seconds := medians(5,
-			func() { took[0] = append(took[0], spread(b, callers, n, ours)...) },
-			func() { took[1] = append(took[1], spread(b, callers, n, opa)...) })
-		for i, name := range []string{"qualify", "opa"} {
-			slices.Sort(took[i])
-			b.ReportMetric(n/seconds[i], name+"/s")
-			b.ReportMetric(micros(took[i], 99)/1000, name+"-p99-ms")
-		}
-		b.ReportMetric(seconds[1]/seconds[0], "x-opa")
 	}
 }
 
@@ -169,9 +166,9 @@ func BenchmarkAuthorityLiveRecords(b *testing.B) {
 	var deciders [2]decider
 	for i, records := range sizes {
 		path := filepath.Join(b.TempDir(), "authority.db")
-		handles := delegateChains(b, onSQLite(b, path), records/3+1)
+		handles := delegateChains(b, onDatabase(b, path), records/3+1)
 		rand.Shuffle(len(handles), func(i, j int) { handles[i], handles[j] = handles[j], handles[i] })
-		deciders[i] = decideWith(onSQLite(b, path), handles)
+		deciders[i] = decideWith(onDatabase(b, path), handles)
 	}
 	runtime.GC()
 	used := 0
