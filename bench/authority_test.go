@@ -148,7 +148,11 @@ func BenchmarkAuthoritySQLite(b *testing.B) {
 	for b.Loop() {
 		seconds := medians(5,
 			func() { spread(b, callers, n, decideWith(a, handles)) },
-			func() { spread(b, callers, liveChains, decideWith(onDatabase(b, path), handles)) },
+			func() {
+				restarted := onDatabase(b, path)
+				spread(b, callers, liveChains, decideWith(restarted, handles))
+				testenv.Must(b, restarted.Store.(*sqlstore.Store).Close()) // else the next would take over its SQLite pages
+			},
 			func() { spread(b, callers, liveChains, serialized) })
 		b.ReportMetric(n/seconds[0], "qualify/s")
 		b.ReportMetric(liveChains/seconds[1], "qualify-cold/s")

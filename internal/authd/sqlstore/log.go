@@ -16,7 +16,7 @@ func OpenLog(ctx context.Context, database string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := d.pool(1)
+	db := d.connection()
 	if _, err := schemaVersion(db.QueryRowContext(ctx, selectVersion), len(migrations)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

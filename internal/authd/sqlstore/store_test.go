@@ -7,9 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/qualify/qualify/authority"
 	"github.com/qualify/qualify/authority/cedarrights"
@@ -102,7 +105,7 @@ func TestPruneKeepsTheLogAndRequestIDs(t *testing.T) {
 		before := exported(t, database)
 
 		testenv.Must(t, s.Prune(t.Context(), time.Now().Add(time.Minute)))
-		if records, revocations := count(t, s.reads, "authority_records"), count(t, s.reads, "authority_revocations"); records != 2 || revocations != 1 {
+		if records, revocations := count(t, s.db, "authority_records"), count(t, s.db, "authority_revocations"); records != 2 || revocations != 1 {
 			t.Errorf("%d records and %d revocations are left", records, revocations)
 		}
 		if !bytes.Equal(before, exported(t, database)) {
@@ -126,14 +129,14 @@ func TestMigration(t *testing.T) {
 		handle := grant(t, a, 0).Handle
 
 		next := append(slices.Clone(migrations), `ALTER TABLE authority_records ADD COLUMN note TEXT`)
-		if migrate(t.Context(), s.reads, s.dialect, append(slices.Clone(next), `no SQL at all`)) == nil {
+		if migrate(t.Context(), s.db, s.dialect, append(slices.Clone(next), `no SQL at all`)) == nil {
 			t.Fatal("a broken step passed")
 		}
 		expect(t, a, handle, authority.Permitted)
 		for range 2 {
-			testenv.Must(t, migrate(t.Context(), s.reads, s.dialect, next))
+			testenv.Must(t, migrate(t.Context(), s.db, s.dialect, next))
 		}
-		if n := count(t, s.reads, "authority_records WHERE note IS NULL"); n != 1 {
+		if n := count(t, s.db, "authority_records WHERE note IS NULL"); n != 1 {
 			t.Errorf("%d records came through", n)
 		}
 
@@ -171,7 +174,7 @@ func TestCachedRecordThatPostgreSQLLost(t *testing.T) {
 	s := open(t, newPostgres(t))
 	a := over(t, s)
 	handle := grant(t, a, 0).Handle
-	_, err := s.reads.Exec(`DELETE FROM authority_records`)
+	_, err := s.db.Exec(`DELETE FROM authority_records`)
 	testenv.Must(t, err)
 	expect(t, a, handle, authority.UnknownHandle)
 }
@@ -185,7 +188,7 @@ func TestCommitsAreSynced(t *testing.T) {
 		{func(t *testing.T) string { return newPostgres(t) + "&synchronous_commit=off" }, "SHOW synchronous_commit", "on"},
 	} {
 		var got string
-		testenv.Must(t, open(t, c.database(t)).writer.db.QueryRow(c.query).Scan(&got))
+		testenv.Must(t, open(t, c.database(t)).db.QueryRow(c.query).Scan(&got))
 		if got != c.want {
 			t.Errorf("%s is %s", c.query, got)
 		}
@@ -207,15 +210,65 @@ func TestSQLiteFileMovedAway(t *testing.T) {
 	expect(t, a, handle, authority.Permitted)
 }
 
+// Reads share a query, so each must get its own answer, whatever is wrong with the others.
+func TestConcurrentColdReads(t *testing.T) {
+	onBoth(t, func(t *testing.T, fresh func(*testing.T) string) {
+		database := fresh(t)
+		a, want := over(t, open(t, database)), map[string]authority.Reason{"unknown": authority.UnknownHandle}
+		for i := range 12 {
+			d := grant(t, a, 0)
+			for hop := range i % 6 {
+				// Every other one is too large to come along with its child.
+				scope := lineage.Scope{{Actions: []string{"read"}, Resources: []string{"*", strings.Repeat("x", 1+hop%2*5000)}}}
+				var err error
+				d, err = a.Delegate(t.Context(), authority.Handoff{Handle: d.Handle, From: "A", To: "A", Scope: scope})
+				testenv.Must(t, err)
+			}
+			want[d.Handle] = authority.Permitted
+		}
+		s, damaged := open(t, database), grant(t, a, 0)
+		_, err := s.db.Exec(`UPDATE authority_records SET event = '{' WHERE event LIKE $1`, "%"+damaged.ID+"%")
+		testenv.Must(t, err)
+		want[damaged.Handle] = authority.StoreError
+
+		var callers sync.WaitGroup
+		restarted := over(t, s)
+		for handle, reason := range want {
+			for range 3 {
+				callers.Go(func() { expect(t, restarted, handle, reason) })
+			}
+		}
+		callers.Wait()
+	})
+}
+
+// This only parses, and connects nowhere.
+func TestRemotePostgreSQLIsVerified(t *testing.T) {
+	t.Setenv("PGSSLMODE", "")
+	for address, want := range map[string]bool{
+		"db.example.test/a": true, "db.example.test/a?": true, "u:p@db.example.test?application_name=x": true,
+		"/a?host=db.example.test": true, "localhost,db.example.test/a": true,
+		"db.example.test/a?sslmode=disable": false, "localhost/a": false, "[::1]/a": false, "/a?host=/run/postgresql": false,
+	} {
+		config, err := postgresConfig("postgres://" + address)
+		testenv.Must(t, err)
+		verified := config.TLSConfig != nil && !config.TLSConfig.InsecureSkipVerify
+		if plain := slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil }); (verified && !plain) != want {
+			t.Errorf("%s: verified %v, with a plain fallback %v", address, verified, plain)
+		}
+	}
+}
+
 func TestCacheIsBounded(t *testing.T) {
 	var c cache
+	large := strings.Repeat("x", 3<<20)
 	for i := range 200 {
-		c.put(&authority.Record{Key: authority.Key{byte(i)}}, 1<<20)
+		c.put(&authority.Record{Key: authority.Key{byte(i)}, Client: large})
 		if c.get(authority.Key{0}) == nil {
 			t.Fatal("a record in use was dropped")
 		}
 	}
 	if held := len(c.young) + len(c.old); held > 40 {
-		t.Errorf("it holds %d records of 1 MiB", held)
+		t.Errorf("it holds %d records of 3 MiB", held)
 	}
 }

@@ -3,21 +3,17 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"slices"
 )
 
-const (
-	appendLog     = `INSERT INTO authority_log (events) VALUES ($1)`
-	addRequest    = `INSERT INTO authority_requests (hash) VALUES ($1) ON CONFLICT DO NOTHING`
-	addRecord     = `INSERT INTO authority_records (key, parent, client, expires, event) VALUES ($1, $2, $3, $4, $5)`
-	addRevocation = `INSERT INTO authority_revocations (key, expires) VALUES ($1, $2) ON CONFLICT DO NOTHING`
-)
+const appendLog = `INSERT INTO authority_log (events) VALUES (CAST($1 AS TEXT))`
 
-// statements are all that the writer runs, prepared once.
+// statements are all that a store runs, prepared once.
 type statements map[string]*sql.Stmt
 
 func prepare(ctx context.Context, db *sql.DB, d *dialect) (_ statements, err error) {
 	prepared := statements{}
-	for _, query := range append(d.prunes(), selectVersion, d.ended, appendLog, addRequest, addRecord, addRevocation) {
+	for _, query := range append(d.prunes(), selectVersion, appendLog, d.records, d.ended, d.addRequests, d.addRecords, d.addRevocations) {
 		if prepared[query], err = db.PrepareContext(ctx, query); err != nil {
 			return nil, err
 		}
@@ -28,8 +24,8 @@ func prepare(ctx context.Context, db *sql.DB, d *dialect) (_ statements, err err
 // A transaction runs prepared statements under one deadline.
 type transaction struct {
 	*sql.Tx
-	ctx      context.Context
-	prepared statements
+	ctx context.Context
+	*Store
 }
 
 func (t *transaction) statement(query string) *sql.Stmt {
@@ -43,4 +39,37 @@ func (t *transaction) exec(query string, args ...any) (int64, error) {
 		return 0, err
 	}
 	return result.RowsAffected()
+}
+
+// query calls each for every row of the result. It is nil for a statement that has none.
+func (t *transaction) query(query string, args []any, each func(*sql.Rows) error) error {
+	if each == nil {
+		_, err := t.exec(query, args...)
+		return err
+	}
+	rows, err := t.statement(query).QueryContext(t.ctx, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// insert adds rows in the order of their keys.
+func (t *transaction) insert(query string, rows [][]string, each func(*sql.Rows) error) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	slices.SortFunc(rows, slices.Compare)
+	for _, args := range t.dialect.arguments(rows) {
+		if err := t.query(query, args, each); err != nil {
+			return err
+		}
+	}
+	return nil
 }
