@@ -42,7 +42,7 @@ type goReader struct {
 // tests is a suite error. each, if not nil, gets every counted case. An error means that the output is invalid.
 func ReadGoTest(r io.Reader, each func(Case)) (Tests, error) {
 	g := goReader{tally: tally{each: each}, packages: map[string]*goPackage{}, builds: map[string]*excerpt{}, unbuilt: map[string]bool{}}
-	in, _ := decoded(r, MaxReportBytes)
+	in, _ := decoded(r, maxReportBytes)
 	lines := bufio.NewScanner(in)
 	lines.Buffer(make([]byte, 64<<10), maxGoLine)
 	for number := 1; lines.Scan(); number++ {

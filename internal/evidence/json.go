@@ -34,8 +34,8 @@ func CheckJSON(r io.Reader) error {
 
 // readJSON returns one valid value, within the limits and with no name given twice in an object.
 func readJSON(r io.Reader) (cursor, error) {
-	in, _ := decoded(r, MaxJSONBytes)
-	buffer := bytes.NewBuffer(make([]byte, 0, min(sizeOf(r), MaxJSONBytes)+bytes.MinRead))
+	in, _ := decoded(r, maxJSONBytes)
+	buffer := bytes.NewBuffer(make([]byte, 0, min(sizeOf(r), maxJSONBytes)+bytes.MinRead))
 	if _, err := buffer.ReadFrom(in); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func readJSON(r io.Reader) (cursor, error) {
 	return doc, nil
 }
 
-var errTooDeep = fmt.Errorf("is nested more than %d deep", MaxDepth)
+var errTooDeep = fmt.Errorf("is nested more than %d deep", maxDepth)
 
 // A shapeCheck looks for deep nesting and repeated names, and stops at the first.
 type shapeCheck struct {
@@ -70,7 +70,7 @@ func (s *shapeCheck) value(depth int) (ok bool) {
 	switch kind := s.at[0]; {
 	case kind != '[' && kind != '{':
 		s.at.take()
-	case depth == MaxDepth:
+	case depth == maxDepth:
 		s.err = errTooDeep
 	case kind == '[':
 		for s.at.advance(1); !s.at.ended(); {
@@ -108,7 +108,7 @@ func jsonProblem(data []byte, err error) error {
 		}
 	}
 	switch {
-	case strings.Count(string(bad.JSONPointer), "/") >= MaxDepth:
+	case strings.Count(string(bad.JSONPointer), "/") >= maxDepth:
 		return fmt.Errorf("%w (line %d)", errTooDeep, line)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%w (line %d)", errCutShort, line)

@@ -47,7 +47,7 @@ func TestCheckJSON(t *testing.T) {
 	} {
 		wantError(t, CheckJSON(strings.NewReader(doc)), want)
 	}
-	wantError(t, CheckJSON(repeated(`{"status": "passed"}`, " ", MaxJSONBytes, "")), "limit of 64 MiB")
+	wantError(t, CheckJSON(repeated(`{"status": "passed"}`, " ", maxJSONBytes, "")), "limit of 64 MiB")
 }
 
 // compare names the documents a, b and so on.
@@ -96,7 +96,7 @@ func TestCompare(t *testing.T) {
 		}
 	}
 	differences, _ := compare(manifest.Parity{}, "["+strings.Repeat("1,", 99)+"1]", "["+strings.Repeat("2,", 99)+"1]")
-	if len(differences) != MaxDifferences {
+	if len(differences) != maxDifferences {
 		t.Errorf("got %d differences", len(differences))
 	}
 }
@@ -145,7 +145,7 @@ func TestCompareAgreesWithDecodedValues(t *testing.T) {
 		// What follows a value is compared too, whether or not the value differs.
 		differences, err := compare(manifest.Parity{}, "["+a+", "+a+", 1]", "["+string(sorted)+", "+b+", 2]")
 		if n := len(differences); err != nil || n == 0 || (n == 1) != reflect.DeepEqual(x, y) || strings.HasPrefix(differences[0].Pointer, "/0") ||
-			n < MaxDifferences && differences[n-1].Pointer != "/2" {
+			n < maxDifferences && differences[n-1].Pointer != "/2" {
 			t.Fatalf("got %v, %v", differences, err)
 		}
 	})

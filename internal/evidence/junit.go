@@ -32,7 +32,7 @@ type junitReader struct {
 	suite    suite
 	isJUnit  bool
 	details  []byte
-	elements [MaxDepth + 1]junitElement // by depth, so that their buffers are reused
+	elements [maxDepth + 1]junitElement // by depth, so that their buffers are reused
 }
 
 type role int
@@ -88,7 +88,7 @@ func (j *junitReader) aside() bool {
 
 // element consumes one element, after its "<".
 func (j *junitReader) element(parent *junitElement, depth int) {
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		j.fail(errTooDeep)
 		return
 	}
@@ -122,21 +122,21 @@ func (e *junitElement) open(tag []byte, parent *junitElement) {
 		e.role = captured
 		return
 	}
-	var lower [32]byte
-	switch string(asciiLower(lower[:0], tag[bytes.IndexByte(tag, ':')+1:])) {
+	// Only results are known in other spellings. A <TestCase> belongs to formats that state a failure in other ways.
+	switch string(tag[bytes.IndexByte(tag, ':')+1:]) {
 	case "testsuites":
 		e.role, e.owner = suites, e
 	case "testsuite":
 		e.role, e.owner = testSuite, e
 	case "testcase":
 		e.role, e.owner = testCase, e
-	case "error", "rerunerror":
+	case "error", "Error", "ERROR", "rerunError":
 		e.role, e.outcome = result, Errored
-	case "failure", "rerunfailure":
+	case "failure", "Failure", "FAILURE", "rerunFailure":
 		e.role, e.outcome = result, Failed
-	case "skipped", "skip":
+	case "skipped", "Skipped", "SKIPPED", "skip":
 		e.role, e.outcome = result, Skipped
-	case "system-out", "system-err", "properties", "flakyfailure", "flakyerror":
+	case "system-out", "system-err", "properties", "flakyFailure", "flakyError":
 		e.role = captured
 		return
 	}
@@ -253,8 +253,7 @@ func (j *junitReader) endCase(e *junitElement) {
 // statedOutcome reads the status and result attributes, which some runners write in place of a child element.
 // A word that isn't known to mean a pass is no evidence of one.
 func statedOutcome(word []byte) Outcome {
-	var lower [32]byte
-	switch word := string(asciiLower(lower[:0], bytes.TrimSpace(word))); word {
+	switch string(bytes.ToLower(bytes.TrimSpace(word))) {
 	case "", "run", "completed", "pass", "passed", "passing", "ok", "success", "succeeded", "successful", "executed":
 		return Passed
 	case "fail", "failed", "failing", "failure":
@@ -263,15 +262,4 @@ func statedOutcome(word []byte) Outcome {
 		return Errored
 	}
 	return Skipped
-}
-
-// asciiLower fills the room in buffer with the start of word, in lower case.
-func asciiLower(buffer, word []byte) []byte {
-	for _, c := range word[:min(len(word), cap(buffer))] {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		buffer = append(buffer, c)
-	}
-	return buffer
 }

@@ -95,6 +95,11 @@ func TestInvalidJUnit(t *testing.T) {
 	wantError(t, err, "closed pipe")
 }
 
+func TestAnotherFormatIsNoReport(t *testing.T) {
+	_, err := ReadJUnit(strings.NewReader(`<Catch2TestRun><TestCase name="a"><OverallResult success="false"/></TestCase></Catch2TestRun>`), nil)
+	wantError(t, err, "not a JUnit report")
+}
+
 func TestFailuresAreNamedAndBounded(t *testing.T) {
 	long := "first" + strings.Repeat("é", 100_000) + "last"
 	tests := readJUnit(t, `<?xml version='1.0' encoding='ISO-8859-1'?><testsuite name="s"><testcase classname="c" name="caf`+"\xe9"+`">`+

@@ -14,8 +14,8 @@ import (
 	"github.com/qualify/qualify/internal/plain"
 )
 
-// MaxDifferences is where Compare stops listing.
-const MaxDifferences = 20
+// maxDifferences is where Compare stops listing.
+const maxDifferences = 20
 
 // A Difference is one place where two files disagree. Values are JSON as written, shortened, or "(absent)".
 type Difference struct {
@@ -115,7 +115,7 @@ type step struct {
 	index int
 }
 
-func (c *comparison) done() bool { return c.err != nil || len(c.differences) >= MaxDifferences }
+func (c *comparison) done() bool { return c.err != nil || len(c.differences) >= maxDifferences }
 
 func (c *comparison) place() string {
 	p := jsontext.Pointer(c.pointer)

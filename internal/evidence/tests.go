@@ -6,9 +6,9 @@ import "slices"
 
 // The limits of evidence.
 const (
-	MaxReportBytes = 1 << 30
-	MaxJSONBytes   = 64 << 20
-	MaxDepth       = 100
+	maxReportBytes = 1 << 30
+	maxJSONBytes   = 64 << 20
+	maxDepth       = 100
 
 	maxFailures = 20
 	maxModules  = 100

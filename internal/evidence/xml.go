@@ -32,7 +32,7 @@ const (
 var errCutShort = errors.New("is cut short")
 
 func newXMLScanner(r io.Reader) *xmlScanner {
-	in, marked := decoded(r, MaxReportBytes)
+	in, marked := decoded(r, maxReportBytes)
 	s := &xmlScanner{in: in, buf: make([]byte, 0, xmlBuffer), line: 1}
 	// A declaration that reads as ASCII and says UTF-16 is wrong; .NET writes such files.
 	head, _ := in.Peek(200)
