@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -61,10 +63,12 @@ func BenchmarkParity(b *testing.B) {
 		files["a"] = fmt.Appendf(files["a"], `{"id": %d, "name": "row %d", "value": %v},`, i, i, value)
 		files["b"] = fmt.Appendf(files["b"], `{"id": %d, "value": %v, "name": "row %d"},`, i, value+1e-11, i)
 	}
+	dir := b.TempDir()
 	for name := range files {
 		files[name] = append(files[name], "{}]"...)
+		testenv.Must(b, os.WriteFile(filepath.Join(dir, name), files[name], 0o644))
 	}
-	open := func(name string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files[name])), nil }
+	open := func(name string) (io.ReadCloser, error) { return os.Open(filepath.Join(dir, name)) }
 	t := medians(3, func() {
 		if differences, err := evidence.Compare(&manifest.Parity{Files: []string{"a", "b"}, Tolerance: 1e-9}, open); err != nil || differences != nil {
 			b.Fatal(differences, err)
