@@ -161,8 +161,7 @@ func (b *box) Touched() (paths []string) {
 			return nil
 		})
 	}
-	hidden := b.layout.hidden()
-	return slices.DeleteFunc(paths, func(path string) bool { return hidden[path] })
+	return paths
 }
 
 func (b *box) Close() {

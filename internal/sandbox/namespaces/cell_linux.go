@@ -23,6 +23,9 @@ type cell struct {
 
 // open answers with the box's root folder and its stage.
 func (c *cell) open(l *layout) (reply, []int) {
+	if err := c.veils.prepare(l); err != nil {
+		return replyTo(err), nil
+	}
 	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC); err != nil {
 		return replyTo(fmt.Errorf("create namespaces: %w", err)), nil
 	}

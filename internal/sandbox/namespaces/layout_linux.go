@@ -45,6 +45,7 @@ type mount struct {
 	Hide  []string
 	Links map[string]string
 	File  bool
+	veil  string // in the supervisor
 }
 
 func upperName(i int) string { return "upper" + strconv.Itoa(i) }
@@ -108,17 +109,6 @@ func (l *layout) add(m mount) {
 		return
 	}
 	l.Mounts = append(l.Mounts, m)
-}
-
-// hidden is what the upper layers hold from the start.
-func (l *layout) hidden() map[string]bool {
-	paths := map[string]bool{}
-	for _, m := range l.Mounts {
-		for _, name := range slices.AppendSeq(slices.Clip(m.Hide), maps.Keys(m.Links)) {
-			paths[filepath.Join(m.Path, name)] = true
-		}
-	}
-	return paths
 }
 
 // exposures remembers what each path needs, as most checks name the same ones.

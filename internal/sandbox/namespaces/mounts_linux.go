@@ -2,7 +2,6 @@ package namespaces
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,9 +23,11 @@ func mountFiles(l *layout) (stage int, readOnly map[string]string, err error) {
 
 	// Take hold of the host's folders before private ones cover them.
 	hold := [...]func(string) int{lasting: m.writableClone, overlay: m.open, exposed: m.clone}
-	held := make([]int, len(l.Mounts))
+	held, veils := make([]int, len(l.Mounts)), make([]int, len(l.Mounts))
 	for i, mnt := range l.Mounts {
-		held[i] = hold[mnt.Kind](mnt.Path)
+		if held[i] = hold[mnt.Kind](mnt.Path); mnt.veil != "" {
+			veils[i] = m.open(mnt.veil)
+		}
 	}
 
 	// The stage ends up covered by a part of itself, which keeps the upper layers out of sight.
@@ -48,7 +49,7 @@ func mountFiles(l *layout) (stage int, readOnly map[string]string, err error) {
 	for i, mnt := range l.Mounts {
 		if mnt.Kind != overlay {
 			m.attach(held[i], mnt.Path, mnt.File)
-		} else if cause := m.overlay(i, mnt, held[i]); cause != nil {
+		} else if cause := m.overlay(i, mnt, held[i], veils[i]); cause != nil {
 			if readOnly == nil {
 				readOnly = map[string]string{}
 			}
@@ -75,43 +76,19 @@ func mountFiles(l *layout) (stage int, readOnly map[string]string, err error) {
 }
 
 // overlay returns the cause if the kernel refuses this one overlay.
-func (m *mounter) overlay(i int, mnt mount, lower int) (refused error) {
+func (m *mounter) overlay(i int, mnt mount, lower, veil int) (refused error) {
 	upper, work := filepath.Join(privateDir, upperName(i)), filepath.Join(privateDir, "work"+strconv.Itoa(i))
 	m.mountPoint(mnt.Path, false)
-	m.do("prepare", mnt.Path, func() error {
-		err := errors.Join(unix.Mkdir(work, 0o700), mirror(sandbox.FDPath(lower), upper, "."))
-		for _, name := range mnt.Hide {
-			// Device 0:0 is overlayfs's whiteout. Two sources may hide the same folder.
-			if hideErr := errors.Join(mirror(sandbox.FDPath(lower), upper, filepath.Dir(name)),
-				unix.Mknod(filepath.Join(upper, name), unix.S_IFCHR, 0)); !errors.Is(hideErr, fs.ErrExist) {
-				err = errors.Join(err, hideErr)
-			}
-		}
-		for name, target := range mnt.Links {
-			err = errors.Join(err, mirror(sandbox.FDPath(lower), upper, filepath.Dir(name)), unix.Symlink(target, filepath.Join(upper, name)))
-		}
-		return err
-	})
+	m.do("prepare", mnt.Path, func() error { return errors.Join(unix.Mkdir(work, 0o700), mirror(sandbox.FDPath(lower), upper, ".")) })
 	if m.err != nil {
 		return nil
 	}
+	layers := sandbox.FDPath(lower)
+	if mnt.veil != "" {
+		layers = sandbox.FDPath(veil) + ":" + layers
+	}
 	return unix.Mount("overlay", mnt.Path, "overlay", unix.MS_NOSUID|unix.MS_NODEV,
-		"userxattr,volatile,lowerdir="+sandbox.FDPath(lower)+",upperdir="+upper+",workdir="+work)
-}
-
-// mirror makes dir in the upper layer, with the permissions that it has in the lower one.
-func mirror(lower, upper, dir string) error {
-	path := filepath.Join(upper, dir)
-	if unix.Access(path, unix.F_OK) == nil {
-		return nil
-	}
-	if dir != "." {
-		if err := mirror(lower, upper, filepath.Dir(dir)); err != nil {
-			return err
-		}
-	}
-	var st unix.Stat_t
-	return errors.Join(unix.Stat(lower+"/"+dir, &st), unix.Mkdir(path, 0), unix.Chmod(path, st.Mode&0o7777))
+		"userxattr,volatile,lowerdir="+layers+",upperdir="+upper+",workdir="+work)
 }
 
 func (m *mounter) readOnlyInstead(mnt mount, lower int) {

@@ -41,13 +41,13 @@ func supervise() int {
 	if r.TmpfsHasXattrs = tmpfsHasXattrs(); send(control, r) != nil {
 		return 1
 	}
-	for {
+	for shared := new(veils); ; {
 		_, fds, err := receive[bool](control)
 		if err != nil {
 			return 0
 		}
 		if w, err := newWire(os.NewFile(uintptr(fds[0]), "wire")); err == nil {
-			go (&lane{wire: w, abi: setup.LandlockABI, emptyNet: -1}).serve()
+			go (&lane{wire: w, abi: setup.LandlockABI, veils: shared, emptyNet: -1}).serve()
 		}
 	}
 }
@@ -62,7 +62,8 @@ func replyTo(err error) reply {
 // A lane runs one box after another.
 type lane struct {
 	*wire
-	abi int
+	abi   int
+	veils *veils
 	// emptyNet is a network namespace for deny_all. Those boxes can't configure it and leave no socket
 	// behind, so the next may have it, and making one costs more than all the rest of a box.
 	emptyNet int
