@@ -20,3 +20,12 @@ var patientCalls = &calls{
 	read:  unix.Read,
 	close: unix.Close,
 }
+
+// again repeats a call that a signal has interrupted. Go sends itself signals, and FUSE and SMB mounts give way to them.
+func again[T any](call func() (T, error)) (T, error) {
+	for {
+		if result, err := call(); err != unix.EINTR { //nolint:errorlint // straight from the kernel
+			return result, err
+		}
+	}
+}

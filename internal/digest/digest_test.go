@@ -12,6 +12,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"github.com/qualify/qualify/internal/testenv"
@@ -82,4 +83,35 @@ func TestNamesSurviveText(t *testing.T) {
 			t.Fatalf("%q became %q and %q: %v", name, text, back, err)
 		}
 	})
+}
+
+func TestInterruptedCallsAreRepeated(t *testing.T) {
+	dir, data := testenv.Dir(t), strings.Repeat("x", 3*chunk)
+	testenv.Write(t, dir, map[string]string{"file": data})
+	root, err := OpenFolder(unix.AT_FDCWD, dir)
+	testenv.Must(t, err)
+	r, count := newReader(root, 0), 0
+	interrupted := func() bool { count++; return count%2 == 1 }
+	r.calls = &calls{close: unix.Close,
+		open: func(dir int, name string, flags int) (int, error) {
+			if interrupted() {
+				return -1, unix.EINTR
+			}
+			return patientCalls.open(dir, name, flags)
+		},
+		stat: func(fd int) (unix.Stat_t, error) {
+			if interrupted() {
+				return unix.Stat_t{}, unix.EINTR
+			}
+			return patientCalls.stat(fd)
+		},
+		read: func(fd int, buf []byte) (int, error) {
+			if interrupted() {
+				return -1, unix.EINTR
+			}
+			return unix.Read(fd, buf)
+		}}
+	if e := r.hash("file"); e.Err != nil || e.Sum != Bytes([]byte(data)) {
+		t.Errorf("%+v", e)
+	}
 }

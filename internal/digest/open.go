@@ -40,7 +40,7 @@ func (s *folderStack) enter(name string) (int, string, error) {
 		if !plainSegment(segment) {
 			return 0, "", errNotLocal
 		}
-		fd, err := unix.Openat(s.top(), segment, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		fd, err := OpenFolder(s.top(), segment)
 		if err != nil {
 			return 0, "", err
 		}
@@ -75,14 +75,16 @@ func (s *folderStack) close() {
 
 // openRegular never blocks, whatever has taken the file's place.
 func (c *calls) openRegular(dir int, name string) (fd int, st unix.Stat_t, err error) {
-	fd, err = c.open(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC)
+	fd, err = again(func() (int, error) {
+		return c.open(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC)
+	})
 	if errors.Is(err, unix.ELOOP) {
 		err = errLink
 	}
 	if err != nil {
 		return -1, st, err
 	}
-	if st, err = c.stat(fd); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
+	if st, err = again(func() (unix.Stat_t, error) { return c.stat(fd) }); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
 		err = ErrNotRegular
 	}
 	if err != nil {

@@ -137,7 +137,7 @@ func (r *reader) readFile(fd int, size int64) error {
 func (r *reader) readChunks(fd int, size int64, buffer func() []byte, use func([]byte)) error {
 	for total := int64(0); ; {
 		buf := buffer()
-		n, err := r.calls.read(fd, buf)
+		n, err := again(func() (int, error) { return r.calls.read(fd, buf) })
 		if err != nil {
 			return err
 		}

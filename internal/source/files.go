@@ -46,7 +46,7 @@ func sumOf(e digest.Entry) FileSum {
 
 // Find looks a file up by name.
 func (fs Files) Find(name string) (File, bool) {
-	if i, ok := search(fs, name, File.name); ok {
+	if i, ok := position(fs, name, File.name); ok {
 		return fs[i], true
 	}
 	return File{}, false

@@ -8,8 +8,8 @@ import (
 	"github.com/qualify/qualify/internal/sandbox"
 )
 
-// search finds a name in a list that is sorted by name.
-func search[T any](sorted []T, name string, nameOf func(T) string) (int, bool) {
+// position finds a name in a list that is sorted by name.
+func position[T any](sorted []T, name string, nameOf func(T) string) (int, bool) {
 	return slices.BinarySearchFunc(sorted, name, func(item T, name string) int { return strings.Compare(nameOf(item), name) })
 }
 
@@ -18,11 +18,11 @@ func below[T any](sorted []T, name string, nameOf func(T) string) []T {
 	if name == "." {
 		return sorted
 	}
-	if i, ok := search(sorted, name, nameOf); ok {
+	if i, ok := position(sorted, name, nameOf); ok {
 		return sorted[i : i+1]
 	}
-	from, _ := search(sorted, name+"/", nameOf)
-	to, _ := search(sorted, name+"0", nameOf) // the byte after the slash
+	from, _ := position(sorted, name+"/", nameOf)
+	to, _ := position(sorted, name+"0", nameOf) // the byte after the slash
 	return sorted[from:to]
 }
 

@@ -3,16 +3,14 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
-	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
-	"github.com/qualify/qualify/internal/plain"
 	"github.com/qualify/qualify/internal/sandbox"
 )
 
@@ -42,12 +40,23 @@ func List(m *manifest.Manifest) (*Set, error) {
 	}
 	slices.Sort(places)
 	places = slices.Compact(places)
-	var errs []error
-	for _, src := range m.Sources {
-		p, err := newPin(src, places)
-		s.Pins, errs = append(s.Pins, p), append(errs, err)
-	}
+	s.Pins = make([]*Pin, len(m.Sources))
+	errs := make([]error, len(s.Pins))
+	inParallel(len(s.Pins), func(i int) { s.Pins[i], errs[i] = newPin(m.Sources[i], places) })
 	return s, errors.Join(errs...)
+}
+
+// inParallel is for sources, as most of a small one's time goes into waiting for git.
+func inParallel(n int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range n {
+		group.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = group.Wait()
 }
 
 // RealPath resolves the links in as much of an absolute path as exists.
@@ -61,7 +70,6 @@ func RealPath(path string) string {
 
 // Verify refuses unless every source is exactly its revision, and lists every fault. Git's filters run in sb.
 func (s *Set) Verify(ctx context.Context, sb *sandbox.Sandbox) error {
-	var errs []error
 	for _, p := range s.Pins {
 		// A repository inside another is no stray, if it is pinned as a source of its own.
 		for _, inner := range s.Pins {
@@ -70,8 +78,9 @@ func (s *Set) Verify(ctx context.Context, sb *sandbox.Sandbox) error {
 			}
 		}
 		p.sandbox = sb
-		errs = append(errs, p.verify(ctx, s.manifestPath))
 	}
+	errs := make([]error, len(s.Pins))
+	inParallel(len(s.Pins), func(i int) { errs[i] = s.Pins[i].verify(ctx, s.manifestPath) })
 	return errors.Join(errs...)
 }
 
@@ -103,8 +112,10 @@ func (s *Set) InputLinks(paths []string) (links []string) {
 
 // Changes hashes everything again, and lists what was changed since, even if it was put back.
 func (s *Set) Changes() (lines []string) {
-	for _, p := range s.Pins {
-		for _, line := range p.changes(p.stamps) {
+	changes := make([][]string, len(s.Pins))
+	inParallel(len(s.Pins), func(i int) { changes[i] = s.Pins[i].changes(s.Pins[i].stamps) })
+	for i, p := range s.Pins {
+		for _, line := range changes[i] {
 			if len(s.Pins) > 1 {
 				line += " in " + p.root()
 			}
@@ -119,86 +130,3 @@ func (s *Set) Changes() (lines []string) {
 	}
 	return append(lines, slices.Compact(all.lines())...)
 }
-
-// Modified lists the pinned files and inputs whose bytes a box's commands left changed.
-func (s *Set) Modified(box sandbox.Box) (modified []digest.Name) {
-	var files Files
-	for _, path := range box.Touched() {
-		files = append(files, s.inputFiles.below(path[1:])...)
-		for _, p := range s.Pins {
-			name, ok := relative(p.root(), path)
-			if sandbox.Within(p.root(), path) {
-				name, ok = ".", true
-			}
-			if !ok {
-				continue
-			}
-			for _, f := range p.Files.below(name) {
-				files = append(files, File{filepath.Join(p.root(), f.Name)[1:], f.FileSum})
-			}
-		}
-	}
-	if len(files) == 0 {
-		return nil
-	}
-	files.sort()
-	for i, e := range digest.Files(box.Root(), files.names()) {
-		if e.Err != nil || e.Sum != files[i].Sum {
-			modified = append(modified, digest.Name("/"+files[i].Name))
-		}
-	}
-	return slices.Compact(modified)
-}
-
-// Limits says what the pins don't cover.
-func (s *Set) Limits() (limits []string) {
-	for _, p := range s.Pins {
-		if len(p.pointers) > 0 {
-			limits = append(limits, fmt.Sprintf("Absent data: in %s only the Git LFS pointer is present of %s.", p.Root, strings.Join(p.pointers, ", ")))
-		}
-		var loose []string
-		for _, f := range p.Files {
-			if f.Kind != Link {
-				continue
-			}
-			if path := filepath.Join(p.root(), f.Name); !s.holds(path) {
-				target, _ := os.Readlink(path)
-				loose = append(loose, f.Name+" -> "+target)
-			}
-		}
-		if len(loose) > 0 {
-			limits = append(limits, fmt.Sprintf("In %s the target isn't pinned of %s: %s.", p.Root, plain.Count(len(loose), "link"), strings.Join(loose, ", ")))
-		}
-	}
-	return limits
-}
-
-// holds reports whether a link leads to something that is pinned.
-func (s *Set) holds(link string) bool {
-	target, err := filepath.EvalSymlinks(link)
-	return err == nil && slices.ContainsFunc(s.Pins, func(p *Pin) bool {
-		name, ok := relative(p.root(), target)
-		return ok && p.paths.covers(name) && len(p.Files.below(name)) > 0
-	})
-}
-
-// Overlay makes the source writable, and hides the bytecode beside its tracked Python files: Python accepts
-// a cache by its source's size and time, whatever code it holds.
-func (p *Pin) Overlay() sandbox.Overlay {
-	o := sandbox.Overlay{Path: p.root()}
-	seen := map[string]bool{}
-	for _, b := range p.tree {
-		if !strings.HasSuffix(b.name, ".py") || seen[path.Dir(b.name)] {
-			continue
-		}
-		seen[path.Dir(b.name)] = true
-		cache := child(path.Dir(b.name), "__pycache__")
-		if _, err := os.Lstat(filepath.Join(o.Path, cache)); err == nil {
-			o.Hide = append(o.Hide, cache)
-		}
-	}
-	return o
-}
-
-// GitFolders are the folders that git needs in order to work in the source.
-func (p *Pin) GitFolders() []string { return p.repos[0].folders }

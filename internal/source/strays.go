@@ -1,14 +1,17 @@
 package source
 
 import (
-	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
-	"syscall"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/qualify/qualify/internal/digest"
 )
@@ -19,68 +22,112 @@ type strays struct {
 	bytecode []string
 }
 
-// A walk looks for strays. It reads folders only, so it never opens a FIFO.
-type walk struct {
-	strays
+// A search looks for the strays of one source. It reads folders only, so it never opens a FIFO.
+type search struct {
 	*Snapshot
 	pinned []string // sorted
-	// Untracked files may stand in both. Where a folder of pinned files is excluded, it isn't read at all.
+	// Untracked files may stand in both. A folder of pinned files that is excluded isn't read at all.
 	exclude, leftOut pathSet
+
+	spare errgroup.Group // takes a folder if a core is free
+	mu    sync.Mutex
+	found strays
+}
+
+// A walk is one goroutine's part of a search.
+type walk struct {
+	*search
+	strays
 }
 
 // findStrays walks the scope, given the sorted names of its pinned files. It leaves out the folders in skip.
 func (s *Snapshot) findStrays(names, skip []string) strays {
-	w := &walk{Snapshot: s, pinned: names, exclude: newPathSet(s.Exclude...), leftOut: newPathSet(slices.Concat(s.Exclude, skip)...)}
-	maps.Copy(w.leftOut, newPathSet(s.BoundElsewhere...))
+	all := &search{Snapshot: s, pinned: names, exclude: newPathSet(s.Exclude...), leftOut: newPathSet(slices.Concat(s.Exclude, skip)...)}
+	maps.Copy(all.leftOut, newPathSet(s.BoundElsewhere...))
+	all.spare.SetLimit(runtime.GOMAXPROCS(0) - 1)
 	paths := newPathSet(s.Paths...)
-	for name := range paths {
-		if name != "." && paths.covers(path.Dir(name)) {
-			continue
+	all.walk(func(w *walk) {
+		for name := range paths {
+			if name != "." && paths.covers(path.Dir(name)) {
+				continue
+			}
+			if w.isPinned(name) {
+				w.bytecodeOf(name)
+			} else if inside := below(names, name, itself); len(inside) > 0 || name == "." {
+				w.folder(unix.AT_FDCWD, w.path(name), name, inside)
+			}
 		}
-		if w.isPinned(name) {
-			w.bytecodeOf(name)
-		} else if inside := below(names, name, itself); len(inside) > 0 || name == "." {
-			w.folder(name, inside)
-		}
-	}
-	return w.strays
+	})
+	_ = all.spare.Wait()
+	return all.found
+}
+
+func (s *search) walk(steps func(*walk)) {
+	w := &walk{search: s}
+	steps(w)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found = strays{append(s.found.faults, w.faults...), append(s.found.bytecode, w.bytecode...)}
 }
 
 func itself(name string) string { return name }
 
-func (w *walk) isPinned(name string) bool {
-	_, found := slices.BinarySearch(w.pinned, name)
+func (s *search) path(name string) string { return filepath.Join(string(s.Root), name) }
+
+func (s *search) isPinned(name string) bool {
+	_, found := slices.BinarySearch(s.pinned, name)
 	return found
 }
 
-func (w *walk) list(dir string) (names []string) {
-	f, err := os.OpenFile(filepath.Join(string(w.Root), dir), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+// read lists the folder dir, which is at this path from parent, and returns it open.
+func (w *walk) read(parent int, path, dir string) (fd int, names []string) {
+	fd, err := digest.OpenFolder(parent, path)
 	if err == nil {
-		names, err = f.Readdirnames(-1)
-		f.Close()
+		names, err = digest.ReadFolder(fd)
 	}
-	if os.IsPermission(err) { // a pinned folder that is gone, or is a link, is reported through its files
+	// A pinned folder that is gone, or is a link, is reported through its files.
+	if err != nil && !slices.Contains([]error{unix.ENOENT, unix.ENOTDIR, unix.ELOOP}, err) {
 		w.faults.add(untracked, dir+"/", "can't be listed: "+cause(err))
 	}
+	return fd, names
+}
+
+func (w *walk) list(dir string) []string {
+	fd, names := w.read(unix.AT_FDCWD, w.path(dir), dir)
+	_ = unix.Close(fd)
 	return names
 }
 
+// Fewer files than this aren't worth another goroutine.
+const largeFolder = 100
+
 // folder walks a folder that holds these pinned files.
-func (w *walk) folder(dir string, pinned []string) {
+func (w *walk) folder(parent int, path, dir string, pinned []string) {
+	fd, bases := w.read(parent, path, dir)
+	defer unix.Close(fd) //nolint:errcheck // it was only read
 	_, isSubmodule := w.Submodules[digest.Name(dir)]
 	skip := len(child(dir, ""))
-	for _, base := range w.list(dir) {
+	for _, base := range bases {
 		if _, found := slices.BinarySearchFunc(pinned, base, func(name, base string) int { return strings.Compare(name[skip:], base) }); found {
 			continue
 		}
-		switch name := child(dir, base); {
+		name := child(dir, base)
+		switch inside := below(pinned, name, itself); {
 		case base == ".git" && (dir == "." || isSubmodule):
-		case len(below(pinned, name, itself)) == 0:
+		case len(inside) == 0:
 			w.stray(name)
-		case !w.exclude.covers(name):
-			w.folder(name, below(pinned, name, itself))
+		case w.exclude.covers(name):
+		case len(inside) < largeFolder || !w.handOver(name, inside):
+			w.folder(fd, base, name, inside)
 		}
 	}
+}
+
+func (s *search) handOver(dir string, pinned []string) bool {
+	return s.spare.TryGo(func() error {
+		s.walk(func(w *walk) { w.folder(unix.AT_FDCWD, s.path(dir), dir, pinned) })
+		return nil
+	})
 }
 
 // stray judges one untracked entry. A folder of foreign files, such as node_modules, is one fault.
@@ -88,7 +135,7 @@ func (w *walk) stray(name string) {
 	if w.leftOut.covers(name) {
 		return
 	}
-	info, err := os.Lstat(filepath.Join(string(w.Root), name))
+	info, err := os.Lstat(w.path(name))
 	if err != nil {
 		w.faults.add(untracked, name, cause(err))
 		return
@@ -114,54 +161,6 @@ func (w *walk) stray(name string) {
 	}
 }
 
-var (
-	cacheFolders = []string{".pytest_cache", ".mypy_cache", ".ruff_cache"}
-	codeSuffixes = strings.Fields(".py .pyi .pyc .pyo .js .mjs .cjs .ts .tsx .jsx .sh .bash .zsh .r .rb .pl .so .dylib .dll .wasm .jar .class .ipynb")
-	eggInfoFiles = strings.Fields("PKG-INFO SOURCES.txt requires.txt top_level.txt dependency_links.txt entry_points.txt not-zip-safe")
-)
-
-func inCache(name string) bool {
-	return slices.ContainsFunc(strings.Split(name, "/"), func(s string) bool { return slices.Contains(cacheFolders, s) })
-}
-
-// byproduct reports whether an untracked file is one that tools leave behind and nothing runs.
-func (w *walk) byproduct(name string, mode fs.FileMode) (ok bool, whyNot string) {
-	dir, base := path.Dir(name), path.Base(name)
-	switch {
-	case !mode.IsRegular():
-		return false, "not a regular file"
-	case path.Base(dir) == "__pycache__" && strings.HasSuffix(base, ".pyc"):
-		if !w.isPinned(bytecodeSource(name)) {
-			return false, "bytecode whose source isn't pinned"
-		}
-		w.bytecode = append(w.bytecode, name)
-	case inCache(dir):
-		if mode&0o111 != 0 || slices.Contains(codeSuffixes, strings.ToLower(path.Ext(base))) {
-			return false, "code in a cache folder"
-		}
-	case strings.HasSuffix(dir, ".egg-info") && slices.Contains(eggInfoFiles, base), base == "uv.lock", base == ".DS_Store":
-	default:
-		return false, ""
-	}
-	return true, ""
-}
-
-// bytecodeSource maps dir/__pycache__/NAME.TAG[.opt-N][-pytest-VERSION].pyc to dir/NAME.py, and else returns "".
-func bytecodeSource(name string) string {
-	stem := strings.TrimSuffix(path.Base(name), ".pyc")
-	if i := strings.LastIndex(stem, "-pytest"); i > strings.IndexByte(stem, '.') {
-		stem = stem[:i]
-	}
-	if strings.HasPrefix(path.Ext(stem), ".opt-") {
-		stem = strings.TrimSuffix(stem, path.Ext(stem))
-	}
-	tag := path.Ext(stem)
-	if len(tag) < 2 {
-		return ""
-	}
-	return child(path.Dir(path.Dir(name)), strings.TrimSuffix(stem, tag)+".py")
-}
-
 // bytecodeOf finds the cache of a file that "paths" names by itself.
 func (w *walk) bytecodeOf(name string) {
 	cache := child(path.Dir(name), "__pycache__")
@@ -170,16 +169,4 @@ func (w *walk) bytecodeOf(name string) {
 			w.stray(pyc)
 		}
 	}
-}
-
-func (s *Snapshot) hashBytecode(names []string, faults *faults) Files {
-	slices.Sort(names)
-	files := Files{}
-	for i, e := range digest.Files(string(s.Root), names) {
-		if e.Err != nil {
-			*faults = append(*faults, unreadable(names[i], e.Err))
-		}
-		files = append(files, File{names[i], sumOf(e)})
-	}
-	return files
 }

@@ -70,7 +70,7 @@ func (p *Pin) listSubmodule(link blob) error {
 
 // find looks up a file of the revision, in scope or not.
 func (p *Pin) find(name string) (blob, bool) {
-	i, ok := search(p.tree, name, nameOf)
+	i, ok := position(p.tree, name, nameOf)
 	if !ok {
 		return blob{}, false
 	}

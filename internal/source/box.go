@@ -1,0 +1,63 @@
+package source
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/sandbox"
+)
+
+// Overlay makes the source writable, and hides the bytecode beside its tracked Python files: Python accepts
+// a cache by its source's size and time, whatever code it holds.
+func (p *Pin) Overlay() sandbox.Overlay {
+	o := sandbox.Overlay{Path: p.root()}
+	seen := map[string]bool{}
+	for _, b := range p.tree {
+		if !strings.HasSuffix(b.name, ".py") || seen[path.Dir(b.name)] {
+			continue
+		}
+		seen[path.Dir(b.name)] = true
+		cache := child(path.Dir(b.name), "__pycache__")
+		if _, err := os.Lstat(filepath.Join(o.Path, cache)); err == nil {
+			o.Hide = append(o.Hide, cache)
+		}
+	}
+	return o
+}
+
+// GitFolders are the folders that git needs in order to work in the source.
+func (p *Pin) GitFolders() []string { return p.repos[0].folders }
+
+// Modified lists the pinned files and inputs whose bytes a box's commands left changed.
+func (s *Set) Modified(box sandbox.Box) (modified []digest.Name) {
+	var files Files
+	for _, path := range box.Touched() {
+		files = append(files, s.inputFiles.below(path[1:])...)
+		for _, p := range s.Pins {
+			name, ok := relative(p.root(), path)
+			if sandbox.Within(p.root(), path) {
+				name, ok = ".", true
+			}
+			if !ok {
+				continue
+			}
+			for _, f := range p.Files.below(name) {
+				files = append(files, File{filepath.Join(p.root(), f.Name)[1:], f.FileSum})
+			}
+		}
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	files.sort()
+	for i, e := range digest.Files(box.Root(), files.names()) {
+		if e.Err != nil || e.Sum != files[i].Sum {
+			modified = append(modified, digest.Name("/"+files[i].Name))
+		}
+	}
+	return slices.Compact(modified)
+}
