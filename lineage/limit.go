@@ -5,38 +5,12 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
-
-// Params are the arguments of an action, as JSON values. Go's other numeric types count as numbers too.
-// Decoding keeps an integer that a float64 would round as a *big.Int.
-type Params map[string]any
-
-// UnmarshalJSONFrom implements json.UnmarshalerFrom.
-func (p *Params) UnmarshalJSONFrom(in *jsontext.Decoder) error {
-	text, err := in.ReadValue()
-	if err == nil {
-		*p, err = parseObject(string(text))
-	}
-	return err
-}
-
-// parseObject gives nil for null.
-func parseObject(text string) (Params, error) {
-	s := scanner{text: text}
-	value := s.value()
-	object, ok := value.(map[string]any)
-	if !ok && value != nil {
-		s.fail(errors.New("must be an object"))
-	}
-	return object, s.end()
-}
 
 // A Limit bounds one parameter, which must then be present and of the right type. Every bound that is set applies.
 type Limit struct {
@@ -44,31 +18,31 @@ type Limit struct {
 	OneOf     []any    `json:"one_of,omitzero"`     // empty, but not nil, admits nothing
 	Min       *float64 `json:"min,omitzero"`
 	Max       *float64 `json:"max,omitzero"`
+
+	wholeMin, wholeMax *big.Int // decoding keeps a long integer here: rounded, it would admit its neighbours
 }
 
 // Admits reports whether a parameter's value keeps to the limit. A nil value is an absent one.
-func (l Limit) Admits(value any) bool {
+func (l Limit) Admits(value any) bool { return l.admits("", value, &lengths{}) }
+
+func (l Limit) admits(name string, value any, counted *lengths) bool {
 	if value == nil {
 		return false
 	}
 	if l.MaxLength != nil {
 		text, ok := value.(string)
-		if !ok || len(text) > *l.MaxLength && utf8.RuneCountInString(text) > *l.MaxLength {
+		if !ok || len(text) > *l.MaxLength && counted.of(name, text) > *l.MaxLength {
 			return false
 		}
 	}
 	return (l.OneOf == nil || contains(l.OneOf, value)) &&
-		(l.Min == nil || compare(value, *l.Min) >= 0) && (l.Max == nil || compare(value, *l.Max) <= 0)
+		(l.Min == nil || l.min().excess(value) >= 0) && (l.Max == nil || l.max().excess(value) <= 0)
 }
 
-// keeps reports whether l has every bound of outer, as tight or tighter.
-func (l Limit) keeps(outer Limit) bool {
-	if outer.OneOf != nil && (l.OneOf == nil || !containsAll(outer.OneOf, l.OneOf)) {
-		return false
-	}
+// keepsBounds reports whether l has the length, minimum and maximum of outer, as tight or tighter.
+func (l Limit) keepsBounds(outer Limit) bool {
 	return (outer.MaxLength == nil || l.MaxLength != nil && *l.MaxLength <= *outer.MaxLength) &&
-		(outer.Min == nil || l.Min != nil && *l.Min >= *outer.Min) &&
-		(outer.Max == nil || l.Max != nil && *l.Max <= *outer.Max)
+		(outer.Min == nil || l.min().over(outer.min()) >= 0) && (outer.Max == nil || l.max().over(outer.max()) <= 0)
 }
 
 func (l Limit) String() string {
@@ -80,15 +54,25 @@ func (l Limit) String() string {
 		bounds = append(bounds, fmt.Sprint("one_of ", l.OneOf))
 	}
 	if l.Min != nil {
-		bounds = append(bounds, fmt.Sprint("min ", *l.Min))
+		bounds = append(bounds, fmt.Sprint("min ", l.min().value()))
 	}
 	if l.Max != nil {
-		bounds = append(bounds, fmt.Sprint("max ", *l.Max))
+		bounds = append(bounds, fmt.Sprint("max ", l.max().value()))
 	}
 	if bounds == nil {
 		return "present"
 	}
 	return strings.Join(bounds, ", ")
+}
+
+// MarshalJSONTo implements json.MarshalerTo.
+func (l Limit) MarshalJSONTo(out *jsontext.Encoder) error {
+	return json.MarshalEncode(out, &struct {
+		MaxLength *int  `json:"max_length,omitzero"`
+		OneOf     []any `json:"one_of,omitzero"`
+		Min       any   `json:"min,omitzero"`
+		Max       any   `json:"max,omitzero"`
+	}{l.MaxLength, l.OneOf, l.min().value(), l.max().value()})
 }
 
 // UnmarshalJSONFrom refuses a bound that it doesn't know, since leaving one out would widen the grant.
@@ -113,11 +97,11 @@ func (l *Limit) set(bounds map[string]any) error {
 				err = errors.New("one_of must be a list")
 			}
 		case name == "min":
-			l.Min, err = bound(name, value)
+			l.Min, l.wholeMin, err = newBound(name, value)
 		case name == "max":
-			l.Max, err = bound(name, value)
+			l.Max, l.wholeMax, err = newBound(name, value)
 		default:
-			n, err := bound(name, value)
+			n, _, err := newBound(name, value)
 			if err != nil || *n < 0 || *n != math.Trunc(*n) {
 				return errors.New("max_length must be a whole number, 0 or more")
 			}
@@ -130,67 +114,55 @@ func (l *Limit) set(bounds map[string]any) error {
 	return nil
 }
 
-func bound(name string, value any) (*float64, error) {
-	n := exact(value)
-	if n == nil {
-		return nil, fmt.Errorf("%s must be a number", name)
-	}
-	f, _ := n.Float64()
-	return &f, nil
+// A bound is a minimum or a maximum, or with no float, none.
+type bound struct {
+	float *float64
+	whole *big.Int // what float was rounded from
 }
 
-func contains(values []any, value any) bool {
-	return slices.ContainsFunc(values, func(v any) bool {
-		if text, ok := value.(string); ok {
-			return v == text
-		}
-		return compare(v, value) == 0 || reflect.DeepEqual(v, value)
-	})
+func newBound(name string, value any) (*float64, *big.Int, error) {
+	switch value := value.(type) {
+	case float64:
+		return &value, nil, nil
+	case *big.Int:
+		rounded, _ := value.Float64()
+		return &rounded, value, nil
+	}
+	return nil, nil, fmt.Errorf("%s must be a number", name)
 }
 
-// containsAll looks up the values of a long list by their JSON first, and searches only for those that it doesn't find so.
-func containsAll(values, wanted []any) bool {
-	var known map[string]bool
-	text := func(v any) string {
-		if data, err := json.Marshal(v, json.Deterministic(true)); err == nil {
-			return string(data)
+func (l Limit) min() bound { return bound{l.Min, l.wholeMin} }
+func (l Limit) max() bound { return bound{l.Max, l.wholeMax} }
+
+// value is the bound as a JSON value, with every digit of a long integer.
+func (b bound) value() any {
+	switch {
+	case b.float == nil:
+		return nil
+	case b.whole != nil:
+		if rounded, _ := b.whole.Float64(); rounded == *b.float { // else the caller has set another since
+			return b.whole
 		}
-		return ""
 	}
-	if len(wanted) > long {
-		known = map[string]bool{}
-		for _, v := range values {
-			known[text(v)] = true
-		}
-		delete(known, "")
+	if size := math.Abs(*b.float); size >= 1<<53 && size < 1e21 { // JSON would end it in zeros
+		whole, _ := big.NewFloat(*b.float).Int(nil)
+		return whole
 	}
-	return !slices.ContainsFunc(wanted, func(v any) bool { return (known == nil || !known[text(v)]) && !contains(values, v) })
+	return *b.float
 }
 
-// compare has the sign of a - b. It is NaN, for which no comparison holds, unless both are numbers.
-func compare(a, b any) float64 {
-	if x, ok := a.(float64); ok {
-		if y, ok := b.(float64); ok {
-			return x - y
-		}
+// excess has the sign of value - b.
+func (b bound) excess(value any) float64 {
+	if b.whole != nil {
+		return compare(value, b.value())
 	}
-	if x, y := exact(a), exact(b); x != nil && y != nil {
-		return float64(x.Cmp(y))
-	}
-	return math.NaN()
+	return compare(value, *b.float)
 }
 
-func exact(value any) *big.Float {
-	if n, ok := value.(*big.Int); ok && n != nil {
-		return new(big.Float).SetInt(n)
+// over has the sign of b - outer, and is NaN if b is none.
+func (b bound) over(outer bound) float64 {
+	if b.float == nil || b.whole != nil {
+		return outer.excess(b.value())
 	}
-	switch v := reflect.ValueOf(value); {
-	case v.CanInt():
-		return new(big.Float).SetInt64(v.Int())
-	case v.CanUint():
-		return new(big.Float).SetUint64(v.Uint())
-	case v.CanFloat() && !math.IsNaN(v.Float()):
-		return big.NewFloat(v.Float())
-	}
-	return nil
+	return outer.excess(*b.float)
 }

@@ -25,50 +25,48 @@ type Grant struct {
 
 // Allows reports whether one grant of s covers the action on the resource with these parameters.
 func (s Scope) Allows(action, resource string, params Params) bool {
-	for i := range s {
-		if g := &s[i]; g.names(action, resource) && g.admits(params) {
-			return true
+	var counted lengths
+	return s.find(action, resource, func(g *Grant) bool {
+		for name, limit := range g.Limits {
+			if !limit.admits(name, params[name], &counted) {
+				return false
+			}
 		}
-	}
-	return false
+		return true
+	})
 }
 
 // Names is Allows without the limits: it reports whether some parameters could be allowed.
 func (s Scope) Names(action, resource string) bool {
+	return s.find(action, resource, func(*Grant) bool { return true })
+}
+
+func (s Scope) find(action, resource string, accept func(*Grant) bool) bool {
+	if !wellFormed(resource) {
+		return false
+	}
 	for i := range s {
-		if s[i].names(action, resource) {
+		if g := &s[i]; slices.Contains(g.Actions, action) && g.covers(resource) && accept(g) {
 			return true
 		}
 	}
 	return false
 }
 
-func (g *Grant) names(action, resource string) bool {
-	return slices.Contains(g.Actions, action) && g.covers(resource) && wellFormed(resource)
-}
-
-func (g *Grant) admits(params Params) bool {
-	for name, limit := range g.Limits {
-		if !limit.Admits(params[name]) {
-			return false
-		}
-	}
-	return true
-}
-
-// covers takes an id or a pattern: "a/b/*" is below "a" just as "a/b/c" is.
+// covers takes a well-formed id or pattern: "a/b/*" is below "a" just as "a/b/c" is.
 func (g *Grant) covers(resource string) bool {
 	for _, pattern := range g.Resources {
-		if pattern == resource {
+		if folder, wild := folderOf(pattern); pattern == resource || wild && strings.HasPrefix(resource, folder) {
 			return true
-		}
-		if pattern == "*" || strings.HasSuffix(pattern, "/*") {
-			if strings.HasPrefix(resource, pattern[:len(pattern)-1]) && wellFormed(resource) {
-				return true
-			}
 		}
 	}
 	return false
+}
+
+// folderOf returns "a/" for the pattern "a/*", and "" for "*".
+func folderOf(pattern string) (folder string, wild bool) {
+	folder, wild = strings.CutSuffix(pattern, "*")
+	return folder, wild && (folder == "" || folder[len(folder)-1] == '/')
 }
 
 func wellFormed(id string) bool {

@@ -167,11 +167,13 @@ func TestLongScopesGiveTheSameAnswers(t *testing.T) {
 	for i := range 70 {
 		padding.Resources = append(padding.Resources, fmt.Sprint("other/", i))
 	}
+	again := Grant{Actions: []string{"read", "read"}, Resources: padding.Resources}
 	all, within := pool()
 	for p, parent := range all[:40] {
 		long := append(slices.Clone(parent), padding)
 		for c, child := range all {
-			if append(slices.Clone(child), padding).Within(long) != within[c][p] {
+			// The padding comes first, so that the index is in use by the time of the child's own grants.
+			if append(Scope{again}, child...).Within(long) != within[c][p] {
 				t.Fatalf("%v within %v", child, parent)
 			}
 		}
@@ -199,10 +201,60 @@ func TestVeryLongLists(t *testing.T) {
 		g.Limits = map[string]Limit{"p": {OneOf: append(values, last)}}
 		return Scope{g}
 	}
-	parent, more := grant(-1), grant(-1)
+	parent, more, integers := grant(-1), grant(-1), grant(-1)
+	for i := range 50000 {
+		integers[0].Limits["p"].OneOf[i] = i
+	}
 	more[0].Actions = append(more[0].Actions, "b")
-	if !grant(7).Within(parent) || grant(-2).Within(parent) || more.Within(parent) {
+	if !grant(7).Within(parent) || !integers.Within(parent) || grant(-2).Within(parent) || more.Within(parent) {
 		t.Error("a long list gave another answer than a short one would")
+	}
+}
+
+func TestIntricateScopesAreRefused(t *testing.T) {
+	var parent Scope
+	for i := range 6000 {
+		parent = append(parent, Grant{Actions: []string{fmt.Sprint(i)}, Resources: []string{"*"}})
+	}
+	child := slices.Clone(parent)
+	if err := child.CheckWithin(parent); err != nil {
+		t.Errorf("passing it on as it is got %v", err)
+	}
+	slices.Reverse(child)
+	if err := child[:500].CheckWithin(parent); err != nil {
+		t.Errorf("500 grants got %v", err)
+	}
+	if err := child.CheckWithin(parent); !errors.Is(err, ErrTooIntricate) || child[:1].CheckWithin(nil) == nil {
+		t.Errorf("6,000 grants got %v", err)
+	}
+}
+
+func TestLongIntegerBoundsAreExact(t *testing.T) {
+	limit := func(bounds string) Scope {
+		scope := decode[Scope](t, `[{"actions":["a"],"resources":["r"],"limits":{"p":{`+bounds+`}}}]`)
+		text, err := json.Marshal(scope)
+		if err != nil || !strings.Contains(string(text), bounds) {
+			t.Fatalf("%s is written as %s, %v", bounds, text, err)
+		}
+		return scope
+	}
+	one := limit(`"min":1234567890123456789,"max":1234567890123456789`)
+	for last, want := range map[string]bool{"8": false, "9": true} {
+		if one.Allows("a", "r", decode[Params](t, `{"p":123456789012345678`+last+`}`)) != want {
+			t.Errorf("the number that ends in %s: want %v", last, want)
+		}
+	}
+	if one.Allows("a", "r", Params{"p": int64(1234567890123456790)}) || one.Allows("a", "r", Params{"p": *one[0].Limits["p"].Min}) ||
+		limit(`"min":1234567890123456789,"max":1234567890123456790`).Within(one) || !one.Within(one) {
+		t.Error("a neighbour passes for the number")
+	}
+	changed := one[0].Limits["p"]
+	if changed.Min, changed.Max = new(1.0), new(5.0); !changed.Admits(3) || changed.Admits(6) {
+		t.Error("bounds that were set after decoding don't count")
+	}
+	fromGo := Scope{{Actions: []string{"a"}, Resources: []string{"r"}, Limits: map[string]Limit{"p": {Min: new(float64(1 << 63))}}}}
+	if text, _ := json.Marshal(fromGo); !fromGo.Within(decode[Scope](t, string(text))) {
+		t.Errorf("a scope isn't within its own JSON, %s", text)
 	}
 }
 

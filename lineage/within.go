@@ -1,110 +1,76 @@
 package lineage
 
-import "slices"
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+)
 
-// long is the length from which an index costs less than searching a list again and again.
-const long = 64
+// A WiderError names the first pair of a scope that its parent lacks, or holds with tighter limits.
+type WiderError struct{ Action, Resource string }
 
-// Within reports whether each action and resource pair of s lies in one grant of parent
-// whose limits it keeps or tightens. If so, s allows nothing that parent denies.
-func (s Scope) Within(parent Scope) bool {
-	_, _, wider := s.Excess(parent)
-	return !wider
+func (e *WiderError) Error() string {
+	return fmt.Sprintf("the sender doesn't hold %s on %s, or holds it with tighter limits", e.Action, e.Resource)
 }
+
+// ErrTooIntricate ends a comparison in which thousands of grants or values each need checking against thousands.
+var ErrTooIntricate = errors.New("the scopes take too many steps to compare: merge grants that differ only in their action or resource")
+
+// maxSteps take about a second.
+const maxSteps = 20_000_000
+
+// Within reports whether each action and resource pair of s is known to lie in one grant of parent
+// whose limits it keeps or tightens. If so, s allows nothing that parent denies.
+func (s Scope) Within(parent Scope) bool { return s.CheckWithin(parent) == nil }
 
 // Excess returns the first pair that keeps s from being Within parent.
 func (s Scope) Excess(parent Scope) (action, resource string, found bool) {
-	above := search{Scope: parent}
-	if s.size() > long && parent.size() > long {
-		above.index()
+	err := s.CheckWithin(parent)
+	if wider, ok := errors.AsType[*WiderError](err); ok {
+		return wider.Action, wider.Resource, true
 	}
+	return "", "", err != nil
+}
+
+// CheckWithin is Within with the cause: a [*WiderError] or [ErrTooIntricate].
+func (s Scope) CheckWithin(parent Scope) error {
+	above := search{Scope: parent}
+	large := s.size() > long || parent.size() > long
 	var buffers [3][8]int
 	covering, previous, kept := buffers[0][:0], buffers[1][:0], buffers[2][:0]
 	for i := range s {
 		g := &s[i]
+		if large && i < len(parent) && reflect.DeepEqual(g, &parent[i]) {
+			continue // so a scope can always be passed on as it is
+		}
 		for n, resource := range g.Resources {
 			covering, previous = above.covering(previous[:0], resource), covering
+			if above.exhausted() {
+				return ErrTooIntricate
+			}
 			if n > 0 && slices.Equal(covering, previous) {
 				continue // the same grants give the same answer
 			}
-			kept = slices.DeleteFunc(append(kept[:0], covering...), func(p int) bool { return !g.keeps(parent[p].Limits) })
+			kept = slices.DeleteFunc(append(kept[:0], covering...), func(p int) bool { return !above.keptBy(g, p) })
 			for _, action := range g.Actions {
-				if !slices.ContainsFunc(kept, func(p int) bool { return above.hasAction(p, action) }) {
-					return action, resource, true
+				held := slices.ContainsFunc(kept, func(p int) bool { return above.hasAction(p, action) })
+				if above.exhausted() {
+					return ErrTooIntricate
+				}
+				if !held {
+					return &WiderError{action, resource}
 				}
 			}
 		}
 	}
-	return "", "", false
+	return nil
 }
 
-func (g *Grant) keeps(limits map[string]Limit) bool {
-	for name, outer := range limits {
-		if own, ok := g.Limits[name]; !ok || !own.keeps(outer) {
-			return false
-		}
-	}
-	return true
-}
-
-func (s Scope) size() (names int) {
+func (s Scope) size() int {
+	size := len(s)
 	for i := range s {
-		names += len(s[i].Actions) + len(s[i].Resources)
+		size += len(s[i].Actions) + len(s[i].Resources)
 	}
-	return names
-}
-
-// A search finds grants by their position in a scope. With an index, comparing two long scopes isn't quadratic.
-type search struct {
-	Scope
-	patterns map[string][]int
-	actions  map[grantAction]bool
-}
-
-type grantAction struct {
-	grant  int
-	action string
-}
-
-func (s *search) index() {
-	s.patterns, s.actions = map[string][]int{}, map[grantAction]bool{}
-	for i, g := range s.Scope {
-		for _, pattern := range g.Resources {
-			if grants := s.patterns[pattern]; len(grants) == 0 || grants[len(grants)-1] != i {
-				s.patterns[pattern] = append(grants, i)
-			}
-		}
-		for _, action := range g.Actions {
-			s.actions[grantAction{i, action}] = true
-		}
-	}
-}
-
-func (s *search) hasAction(grant int, action string) bool {
-	if s.actions == nil {
-		return slices.Contains(s.Scope[grant].Actions, action)
-	}
-	return s.actions[grantAction{grant, action}]
-}
-
-// covering appends the grants that cover resource.
-func (s *search) covering(found []int, resource string) []int {
-	if s.patterns == nil {
-		for i := range s.Scope {
-			if s.Scope[i].covers(resource) {
-				found = append(found, i)
-			}
-		}
-		return found
-	}
-	found = append(found, s.patterns[resource]...)
-	if !wellFormed(resource) {
-		return found
-	}
-	for end := range len(resource) {
-		if end == 0 || resource[end-1] == '/' {
-			found = append(found, s.patterns[resource[:end]+"*"]...)
-		}
-	}
-	return found
+	return size
 }
