@@ -60,7 +60,7 @@ type Delegation struct {
 }
 
 // Grant opens a request for a principal whom the caller has authenticated.
-// A refusal wraps a [Reason]: [Malformed], [RequestUsed] or [StoreError].
+// A refusal wraps a [Reason]: [Malformed], [TooLarge], [RequestUsed] or [StoreError].
 func (a *Authority) Grant(ctx context.Context, g Grant) (Delegation, error) {
 	if g.Principal == "" {
 		return Delegation{}, fmt.Errorf("%w: a grant needs a principal", Malformed)
@@ -106,8 +106,11 @@ func extendable(chain []*Record, scope lineage.Scope) error {
 	if len(chain) >= lineage.MaxHops {
 		return fmt.Errorf("%w: a chain has at most %d delegations", TooManyHops, lineage.MaxHops)
 	}
-	if action, resource, wider := scope.Excess(chain[0].Scope); wider {
-		return fmt.Errorf("%w: the sender doesn't hold %s on %s, or holds it with tighter limits", WiderScope, action, resource)
+	switch err := scope.CheckWithin(chain[0].Scope); {
+	case errors.Is(err, lineage.ErrTooIntricate):
+		return fmt.Errorf("%w: %w", TooLarge, err)
+	case err != nil:
+		return fmt.Errorf("%w: %w", WiderScope, err)
 	}
 	return nil
 }
@@ -128,6 +131,9 @@ func (a *Authority) issue(ctx context.Context, event lineage.Event, client strin
 	}
 	if event.Scope == nil {
 		event.Scope = lineage.Scope{} // in an event, nil means unknown
+	}
+	if err := fits(event.Scope, above); err != nil {
+		return Delegation{}, err
 	}
 	line, err := encode(&event)
 	if err == nil {

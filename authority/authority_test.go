@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/big"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -256,6 +258,36 @@ func TestHandlesStayOutOfTheLog(t *testing.T) {
 	if log := b.log.String(); strings.Contains(log, handle[4:]) || strings.Count(log, "qax_") != 4 {
 		t.Errorf("the log has %s", log)
 	}
+}
+
+func TestRedactionLeavesTheLogReadable(t *testing.T) {
+	b := newBed(t)
+	handle := b.grant(comment("*")).Handle
+	b.expect(handle, "x", lineage.Params{handle: "a", string(authority.Redact([]byte(handle))): "b"}, lineage.Indeterminate, authority.Malformed)
+}
+
+func TestEveryMalformedDecisionIsLogged(t *testing.T) {
+	b := newBed(t)
+	handle := b.grant(comment("*")).Handle
+	b.expect(handle, strings.Repeat("x", 1<<20), lineage.Params{"a": 1}, lineage.Indeterminate, authority.Malformed)
+	b.expect(handle, "\xff", nil, lineage.Indeterminate, authority.Malformed)
+	b.expect(handle, "x", lineage.Params{"n": new(big.Int).Lsh(big.NewInt(1), 2000)}, lineage.Indeterminate, authority.Malformed)
+	if n := strings.Count(b.log.String(), `"reason":"malformed"`); n != 3 {
+		t.Errorf("%d of 3 are in the log", n)
+	}
+}
+
+func TestChainHasBoundedMemory(t *testing.T) {
+	b, scope := newBed(t), comment("*")
+	scope[0].Limits = map[string]lineage.Limit{"p": {OneOf: slices.Repeat([]any{map[string]any{}}, 30_000)}}
+	second := b.hop(b.grant(scope).Handle, scope, authority.Permitted)
+	b.hop(second.Handle, scope, authority.TooLarge)
+	b.hop(second.Handle, nil, authority.Permitted)
+
+	cycle := map[string]any{}
+	cycle["again"] = cycle
+	scope[0].Limits["p"] = lineage.Limit{OneOf: []any{cycle}}
+	b.hop(b.grant(comment("*")).Handle, scope, authority.Malformed)
 }
 
 func TestMemoryDropsExpiredRecords(t *testing.T) {

@@ -106,6 +106,9 @@ func (a *Authority) permits(ctx context.Context, chain []*Record, r *Request) er
 	return nil
 }
 
+// unloggable is logged in place of an action, agent and resource of which one can't be.
+const unloggable = "?"
+
 // record logs a decision with its cause, nil for an allow, and returns the outcome that stands.
 func (a *Authority) record(ctx context.Context, event *lineage.Event, chain []*Record, cause error) (Reason, error) {
 	reason := ReasonOf(cause)
@@ -119,10 +122,14 @@ func (a *Authority) record(ctx context.Context, event *lineage.Event, chain []*R
 	line, err := encode(event)
 	if err != nil {
 		cause = fmt.Errorf("%w: %w", Malformed, err)
-		if event.Params == nil {
+		switch { // log as much of it as can be
+		case event.Params != nil:
+			event.Params = nil
+		case event.Action != unloggable || event.Agent != "" || event.Resource != "":
+			event.Agent, event.Action, event.Resource = "", unloggable, ""
+		default:
 			return Malformed, cause
 		}
-		event.Params = nil
 		return a.record(ctx, event, nil, cause)
 	}
 	switch err := fromStore(a.Store.Log(ctx, chain, line)); {

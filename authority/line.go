@@ -1,8 +1,8 @@
 package authority
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,28 +14,52 @@ import (
 // What is logged must be readable as a lineage event: one line that can't be read would void an audit.
 const maxDepth = 64
 
+var errTooDeep = errors.New("values are nested more than 64 deep")
+
 // encode returns an event as a line of the log. Agents pass handles in their arguments, so it redacts.
 func encode(event *lineage.Event) ([]byte, error) {
 	if event.Type == lineage.Decision && event.Action == "" {
 		return nil, errors.New("no action is named")
 	}
-	deep := tooDeep(map[string]any(event.Params), maxDepth)
-	for _, grant := range event.Scope {
-		for _, limit := range grant.Limits {
-			deep = deep || tooDeep(limit.OneOf, maxDepth)
-		}
-	}
-	if deep {
-		return nil, fmt.Errorf("values are nested more than %d deep", maxDepth)
+	if tooDeep(map[string]any(event.Params), maxDepth) {
+		return nil, errTooDeep
 	}
 	line, err := marshal(event)
 	if err != nil {
 		return nil, err
 	}
 	if len(line) >= lineage.MaxEventSize {
-		return nil, errors.New("the event is larger than 1 MiB")
+		return nil, lineage.ErrTooLarge
 	}
-	return append(Redact(line), '\n'), nil
+	// Redacting can make two keys the same, and Go has values whose JSON an audit refuses.
+	if bytes.Contains(line, []byte(handlePrefix)) || !simple(event.Params) {
+		if _, err := lineage.ParseEvent(Redact(line)); err != nil {
+			return nil, err
+		}
+	}
+	return append(line, '\n'), nil
+}
+
+func simple(params lineage.Params) bool {
+	for _, value := range params {
+		switch value.(type) {
+		case string, float64, int, bool, nil:
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+func scopeTooDeep(scope lineage.Scope) bool {
+	for _, grant := range scope {
+		for _, limit := range grant.Limits {
+			if tooDeep(limit.OneOf, maxDepth) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // marshal spells out a decision, for which reflection would cost as much as all the rest of Authorize.

@@ -23,6 +23,7 @@ const (
 	NotEntitled Reason = "not_entitled" // the principal's own rights don't cover it
 	WiderScope  Reason = "wider_scope"  // a handoff asks for more than the sender holds
 	TooManyHops Reason = "too_many_hops"
+	TooLarge    Reason = "too_large"    // a scope would take too much memory, or too long to compare
 	RequestUsed Reason = "request_used" // a grant names a request id that was used before
 	NotIssuer   Reason = "not_issuer"   // a revocation by a client that didn't obtain the handle
 )
@@ -44,7 +45,7 @@ func (r Reason) Effect() lineage.Effect {
 	switch r {
 	case Permitted:
 		return lineage.Allow
-	case NotHolder, Expired, Revoked, OutOfScope, OverLimit, NotEntitled, WiderScope, TooManyHops, RequestUsed, NotIssuer:
+	case NotHolder, Expired, Revoked, OutOfScope, OverLimit, NotEntitled, WiderScope, TooManyHops, TooLarge, RequestUsed, NotIssuer:
 		return lineage.Deny
 	default:
 		return lineage.Indeterminate

@@ -1,5 +1,11 @@
 package authority
 
+import (
+	"fmt"
+
+	"github.com/qualify/qualify/lineage"
+)
+
 // maxChainSize bounds the memory that one decision needs, as it holds every record of its chain.
 const maxChainSize = 32 << 20
 
@@ -12,10 +18,28 @@ const (
 	mapSize    = 400
 )
 
+// fits refuses a scope that a chain has no room for.
+func fits(scope lineage.Scope, chain []*Record) error {
+	if scopeTooDeep(scope) {
+		return fmt.Errorf("%w: %w", Malformed, errTooDeep)
+	}
+	size := scopeSize(scope)
+	for _, record := range chain {
+		size += record.Size()
+	}
+	if size > maxChainSize {
+		return fmt.Errorf("%w: the scopes of one chain may take %d MiB of memory: use wildcards, or shorter lists", TooLarge, maxChainSize>>20)
+	}
+	return nil
+}
+
 // Size estimates the bytes of memory that r takes, which may be fifty times those of its JSON.
 func (r *Record) Size() int {
-	size := recordSize + len(r.Client) + len(r.RequestID) + len(r.Principal) + len(r.From) + len(r.To)
-	for _, grant := range r.Scope {
+	return recordSize + len(r.Client) + len(r.RequestID) + len(r.Principal) + len(r.From) + len(r.To) + scopeSize(r.Scope)
+}
+
+func scopeSize(scope lineage.Scope) (size int) {
+	for _, grant := range scope {
 		size += grantSize + sizeOf(grant.Actions) + sizeOf(grant.Resources)
 		if len(grant.Limits) > 0 {
 			size += mapSize

@@ -48,6 +48,10 @@ func TestCedar(t *testing.T) {
 		{when(`context.a.tags.contains("b") && context.ok`), "x", `{"a": {"tags": ["b"]}, "ok": true}`, allow},
 		{when(`context.a.contains([1])`), "x", `{"a": [[1]` + strings.Repeat(`, [2]`, 255) + `]}`, allow},
 		{when(`context.a.contains([1])`), "x", `{"a": [[1]` + strings.Repeat(`, [2]`, 256) + `]}`, failed},
+		{when(`context.a.contains(1)`), "x", `{"a": [1` + strings.Repeat(`, 2`, 5000) + `]}`, allow},
+		{when(`context.a.contains(1)`), "x", `{"a": [1` + strings.Repeat(`, true`, 1023) + `]}`, allow},
+		{when(`context.a.contains(1)`), "x", `{"a": [1` + strings.Repeat(`, true`, 1024) + `]}`, failed},
+		{when(`[` + strings.Repeat(`"(\"(", /* ( */ `, 20_000) + `1].contains(1) // ` + strings.Repeat("(", 2000) + "\n"), "x", `{}`, allow},
 		{when(`context.who == principal`), "x", `{"who": {"__entity": {"type": "User", "id": "U-21"}}}`, deny},
 	} {
 		rights, err := cedarrights.New([]byte(c.policies), []byte(entities))
@@ -78,6 +82,9 @@ func TestCedarNamesTheFault(t *testing.T) {
 		{"\npermit (principal, action resource);", `[]`, ":2:"},
 		{``, `[{"uid": {"type": "User", "id": "a", "id": "b"}}]`, "entities"},
 		{``, ``, "entities"},
+		{``, " null\n", "is null"},
+		{"permit (principal, action, resource) when { " + strings.Repeat(`(";)" == `, 2000), `[]`, "line 1 is nested"},
+		{"permit (principal, action, resource) when { " + strings.Repeat("!", 200_000) + "true };", `[]`, "line 1 has an expression"},
 		{"\npermit (principal, action, resource) when { " + strings.Repeat("(", 5000), `[]`, "line 2 is nested"},
 	} {
 		if _, err := cedarrights.New([]byte(c[0]), []byte(c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
