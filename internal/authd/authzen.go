@@ -2,6 +2,7 @@ package authd
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -44,24 +45,17 @@ type outcome struct {
 }
 
 // evaluate implements the Access Evaluation API of OpenID AuthZEN 1.0.
-func (s *Service) evaluate(w http.ResponseWriter, r *http.Request, caller *client) *failure {
-	if !caller.has(roleEnforce) {
-		return &failure{status: http.StatusForbidden, Description: "client " + caller.ID + " lacks the role enforce"}
-	}
-	body, f := readBody(w, r, "application/json")
-	if f != nil {
-		return f
-	}
+func (s *Service) evaluate(ctx context.Context, _ *client, body []byte) (any, *failure) {
 	request, err := readEvaluation(body)
 	if err != nil {
-		return &failure{status: http.StatusBadRequest, Description: err.Error()}
+		return nil, &failure{status: http.StatusBadRequest, Description: err.Error()}
 	}
-	d := s.authority.Authorize(r.Context(), request)
+	d := s.authority.Authorize(ctx, request)
 	s.metrics.decided(d.Effect)
 	if d.Effect == lineage.Indeterminate && d.Reason != authority.NoHandle && d.Reason != authority.UnknownHandle {
 		s.warn("a decision is indeterminate", d.Err)
 	}
-	return answer(w, http.StatusOK, &evaluated{d.Allowed(), outcome{d.Effect, d.Reason, d.Principal, d.RequestID, d.Delegation}})
+	return &evaluated{d.Allowed(), outcome{d.Effect, d.Reason, d.Principal, d.RequestID, d.Delegation}}, nil
 }
 
 func readEvaluation(body []byte) (authority.Request, error) {

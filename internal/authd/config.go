@@ -76,7 +76,7 @@ func (c *Client) has(role string) bool { return slices.Contains(c.Roles, role) }
 
 // Load reads a configuration, and refuses it with all its faults.
 func Load(path string) (*Config, error) {
-	text, err := readText(path, maxConfigBytes)
+	text, err := readConfig(path)
 	if err != nil {
 		return nil, &verdict.Refusal{
 			Problem: "can't read the configuration: " + err.Error(),
@@ -130,8 +130,7 @@ func (c *Config) faults() (faults []string) {
 	need(err != nil || isLoopback(host) || c.TLS != TLS{} || c.BehindProxy,
 		"listen: %s isn't loopback, so it needs tls, or behind_proxy: true if a proxy in front of it ends TLS", c.Listen)
 	need((c.TLS.Cert == "") == (c.TLS.Key == ""), "tls: needs both cert and key")
-	need(c.Database != "" && (sqlstore.IsURL(c.Database) || !strings.Contains(c.Database, "://") && !strings.Contains(c.Database, "host=")),
-		"database: must be the path of an SQLite file, or a postgres:// URL")
+	need(sqlstore.IsURL(c.Database) || isFileName(c.Database), "database: must be the path of an SQLite file, or a postgres:// URL; variables aren't expanded")
 	need(c.Policies != "", "policies: must name a file of Cedar policies")
 	need(c.MaxTTL >= 1 && c.MaxTTL <= longestTTL, "max_ttl: must be from 1 to %d seconds", longestTTL)
 	need(len(c.Clients) > 0, "clients: needs at least one")
@@ -157,6 +156,13 @@ func (c *Config) faults() (faults []string) {
 	return faults
 }
 
+// isFileName refuses what was meant for a server. As an SQLite file it would give each replica revocations of its own.
+func isFileName(database string) bool {
+	return database != "" && !strings.HasPrefix(database, "$") && !slices.ContainsFunc(
+		[]string{"://", "postgres:", "postgresql:", "host=", "dbname=", "password=", "service=", "${"},
+		func(sign string) bool { return strings.Contains(database, sign) })
+}
+
 func hashSecret(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
 func isIssuer(address string) bool {
@@ -173,16 +179,24 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-// readText returns a file as UTF-8 with no byte-order mark.
-func readText(path string, limit int64) ([]byte, error) {
+func readConfig(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	return readText(file, maxConfigBytes)
+}
+
+func tooLarge(file *os.File, limit int64) error {
+	return fmt.Errorf("%s is larger than %d MiB", file.Name(), limit>>20)
+}
+
+// readText returns a file as UTF-8 with no byte-order mark.
+func readText(file *os.File, limit int64) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, utf.BOMOverride(transform.Nop)), limit+1))
 	if int64(len(text)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
+		return nil, tooLarge(file, limit)
 	}
 	return text, err
 }

@@ -1,6 +1,8 @@
 package authd
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -39,9 +41,11 @@ func (t *timing) observe(status int, took time.Duration) {
 	t.nanoseconds.Add(int64(took))
 }
 
-// serve writes Prometheus's text format.
-func (m *metrics) serve(w http.ResponseWriter, _ *http.Request, _ *client) *failure {
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+// A metricsPage is in Prometheus's text format.
+type metricsPage []byte
+
+func (m *metrics) page(context.Context, *client, []byte) (any, *failure) {
+	w := new(bytes.Buffer)
 	endpoints := []struct {
 		name string
 		*timing
@@ -72,7 +76,7 @@ func (m *metrics) serve(w http.ResponseWriter, _ *http.Request, _ *client) *fail
 		fmt.Fprintf(w, "%s_sum{endpoint=%q} %g\n", name, e.name, time.Duration(e.nanoseconds.Load()).Seconds())
 		fmt.Fprintf(w, "%s_count{endpoint=%q} %d\n", name, e.name, total)
 	}
-	return nil
+	return metricsPage(w.Bytes()), nil
 }
 
 func family(w io.Writer, name, kind, help string) string {

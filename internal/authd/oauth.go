@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -39,26 +39,35 @@ type exchange struct {
 	ttl                               time.Duration
 }
 
+type issued struct {
+	Handle    string   `json:"access_token"`
+	Details   []detail `json:"authorization_details"`
+	ID        string   `json:"delegation_id"`
+	ExpiresIn int64    `json:"expires_in"`
+	Issued    string   `json:"issued_token_type"`
+	Principal string   `json:"principal"`
+	RequestID string   `json:"request_id"`
+	Type      string   `json:"token_type"`
+}
+
 // token implements token exchange (RFC 8693).
-func (s *Service) token(w http.ResponseWriter, r *http.Request, caller *client) *failure {
-	form, f := readForm(w, r, caller)
+func (s *Service) token(ctx context.Context, caller *client, body []byte) (any, *failure) {
+	form, f := readForm(body, caller)
 	if f != nil {
-		return f
+		return nil, f
 	}
 	e, f := s.readExchange(form, caller)
 	if f != nil {
-		return f
+		return nil, f
 	}
-	d, f := s.issue(r.Context(), e, caller)
+	d, f := s.issue(ctx, e, caller)
 	if f != nil {
-		return f
+		return nil, f
 	}
-	w.Header().Set("Pragma", "no-cache")
-	return answer(w, http.StatusOK, map[string]any{
-		"access_token": d.Handle, "issued_token_type": accessTokenType, "token_type": "N_A",
-		"expires_in":            max(1, int64(d.ExpiresAt.Sub(d.IssuedAt)/time.Second)), // clients read 0 as "never"
-		"authorization_details": e.details, "delegation_id": d.ID, "request_id": d.RequestID, "principal": d.Principal,
-	}, json.Deterministic(true))
+	return &issued{
+		Handle: d.Handle, Details: e.details, ID: d.ID, Issued: accessTokenType, Principal: d.Principal, RequestID: d.RequestID, Type: "N_A",
+		ExpiresIn: max(1, int64(d.ExpiresAt.Sub(d.IssuedAt)/time.Second)), // clients read 0 as "never"
+	}, nil
 }
 
 func (s *Service) readExchange(form url.Values, caller *client) (*exchange, *failure) {
@@ -143,7 +152,7 @@ func (s *Service) issue(ctx context.Context, e *exchange, caller *client) (d aut
 		return d, nil
 	case authority.StoreError:
 		return d, s.unavailable(storeDown, err)
-	case authority.WiderScope:
+	case authority.WiderScope, authority.TooLarge:
 		return d, badRequest("invalid_authorization_details", "%v", err)
 	case authority.RequestUsed:
 		return d, badRequest("invalid_request", "request_id has been used before")
@@ -153,30 +162,27 @@ func (s *Service) issue(ctx context.Context, e *exchange, caller *client) (d aut
 }
 
 // revoke implements token revocation (RFC 7009). It takes no role, as it can only take authority away.
-func (s *Service) revoke(w http.ResponseWriter, r *http.Request, caller *client) *failure {
-	form, f := readForm(w, r, caller)
-	if f != nil {
-		return f
-	}
-	if !form.Has("token") {
-		return badRequest("invalid_request", "token is missing")
-	}
-	// A caller that hangs up without waiting still meant it.
-	switch err := s.authority.Revoke(context.WithoutCancel(r.Context()), form.Get("token"), caller.ID); {
-	case errors.Is(err, authority.NotIssuer):
-		return badRequest("unauthorized_client", "only the client that obtained a token may revoke it")
-	case err != nil:
-		return s.unavailable(storeDown, err)
-	}
-	return answer(w, http.StatusOK, struct{}{})
-}
-
-// readForm applies RFC 6749: an empty parameter is an absent one, and none may repeat but those of RFC 8693.
-func readForm(w http.ResponseWriter, r *http.Request, caller *client) (url.Values, *failure) {
-	body, f := readBody(w, r, "application/x-www-form-urlencoded")
+func (s *Service) revoke(ctx context.Context, caller *client, body []byte) (any, *failure) {
+	form, f := readForm(body, caller)
 	if f != nil {
 		return nil, f
 	}
+	if !form.Has("token") {
+		return nil, badRequest("invalid_request", "token is missing")
+	}
+	// A caller that hangs up without waiting still meant it. So did one that read the handle from a file, with
+	// its newline, and would be told 200 for an unknown token.
+	switch err := s.authority.Revoke(context.WithoutCancel(ctx), strings.TrimSpace(form.Get("token")), caller.ID); {
+	case errors.Is(err, authority.NotIssuer):
+		return nil, badRequest("unauthorized_client", "only the client that obtained a token may revoke it")
+	case err != nil:
+		return nil, s.unavailable(storeDown, err)
+	}
+	return struct{}{}, nil
+}
+
+// readForm applies RFC 6749: an empty parameter is an absent one, and none may repeat but those of RFC 8693.
+func readForm(body []byte, caller *client) (url.Values, *failure) {
 	form, err := url.ParseQuery(string(body))
 	if err != nil {
 		return nil, badRequest("invalid_request", "the body is not form-encoded: %v", err)

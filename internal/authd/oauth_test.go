@@ -32,7 +32,9 @@ func start(t testing.TB, changes ...string) *bed {
 	testenv.Must(t, err)
 	service, err := Open(t.Context(), config, io.Discard)
 	testenv.Must(t, err)
-	server := httptest.NewServer(service)
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = service.server()
+	server.Start()
 	t.Cleanup(func() {
 		server.Close()
 		testenv.Must(t, service.Close())
@@ -234,6 +236,9 @@ func TestRevocation(t *testing.T) {
 	}
 	b.Expect(t, handles[2], "deny revoked")
 	b.Expect(t, b.Token("A", authdtest.Exchange(handles[0], "C")).JSON.AccessToken, allowed)
+	handles = b.Chain()
+	b.Revoke("B", handles[2]+"%0D%0A")
+	b.Expect(t, handles[2], "deny revoked")
 	if a := b.Revoke("A", ""); a.JSON.Error != "invalid_request" {
 		t.Errorf("no token got %s", a.Text)
 	}

@@ -1,32 +1,29 @@
 package authd
 
 import (
-	"bytes"
-	"errors"
+	"context"
 	"fmt"
-	"mime"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
-	maxBodyBytes = 1 << 20
-
 	tokenPath      = "/token"
 	revokePath     = "/revoke"
 	evaluationPath = "/access/v1/evaluation"
 )
 
-// A route's handler returns nil once it has answered, and otherwise the failure to answer with.
+// A route is a POST of an authenticated client if it has a media type, and else an anonymous GET.
+// Its handler returns a value to send as JSON, or a [metricsPage].
 type route struct {
-	method string
-	handle func(http.ResponseWriter, *http.Request, *client) *failure
-	timing *timing // of the POST routes, whose callers are authenticated
+	handle    func(ctx context.Context, caller *client, body []byte) (any, *failure)
+	mediaType string
+	role      string // if the route needs one, whatever the body
+	timing    *timing
 }
 
 // A failure is an error response: OAuth's JSON object, or for AuthZEN only its description.
@@ -46,11 +43,11 @@ func (s *Service) addRoutes() {
 	s.routes = map[string]*route{}
 	// For an issuer with a path, a proxy may or may not have taken the path off.
 	for path, r := range map[string]*route{
-		tokenPath:      {http.MethodPost, s.token, &s.metrics.token},
-		revokePath:     {http.MethodPost, s.revoke, &s.metrics.revoke},
-		evaluationPath: {http.MethodPost, s.evaluate, &s.metrics.evaluation},
-		"/healthz":     {http.MethodGet, s.health, nil},
-		"/metrics":     {http.MethodGet, s.metrics.serve, nil},
+		tokenPath:      {handle: s.token, mediaType: formType, timing: &s.metrics.token},
+		revokePath:     {handle: s.revoke, mediaType: formType, timing: &s.metrics.revoke},
+		evaluationPath: {handle: s.evaluate, mediaType: jsonType, role: roleEnforce, timing: &s.metrics.evaluation},
+		"/healthz":     {handle: s.health},
+		"/metrics":     {handle: s.metrics.page},
 	} {
 		s.routes[path], s.routes[issuer.Path+path] = r, r
 	}
@@ -70,9 +67,7 @@ func (s *Service) addRoutes() {
 			"access_evaluation_endpoint": base + evaluationPath,
 		},
 	} {
-		r := &route{method: http.MethodGet, handle: func(w http.ResponseWriter, _ *http.Request, _ *client) *failure {
-			return answer(w, http.StatusOK, document, json.Deterministic(true))
-		}}
+		r := &route{handle: func(context.Context, *client, []byte) (any, *failure) { return document, nil }}
 		s.routes[path], s.routes[path+issuer.Path] = r, r
 	}
 }
@@ -88,12 +83,12 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	start := time.Now()
-	status := http.StatusOK
+	start, status := time.Now(), http.StatusOK
 	if f := s.dispatch(w, r, route); f != nil {
-		if status = f.status; route.timing == &s.metrics.token || route.timing == &s.metrics.revoke {
+		if status = f.status; route.mediaType == formType {
 			f.Description = strings.Map(oauthText, f.Description)
-			answer(w, status, f)
+			text, _ := json.Marshal(f) // two strings of ASCII
+			send(w, status, jsonType, text)
 		} else {
 			http.Error(w, f.Description, status)
 		}
@@ -103,20 +98,70 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// dispatch answers, or returns the failure to answer with.
 func (s *Service) dispatch(w http.ResponseWriter, r *http.Request, route *route) *failure {
-	switch {
-	case r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
-		w.Header().Set("Allow", route.method)
-		return &failure{http.StatusMethodNotAllowed, "invalid_request", "use " + route.method}
-	case route.method == http.MethodGet:
-		return route.handle(w, r, nil)
+	method := http.MethodGet
+	if route.mediaType != "" {
+		method = http.MethodPost
+	}
+	if r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet) {
+		w.Header().Set("Allow", method)
+		return &failure{http.StatusMethodNotAllowed, "invalid_request", "use " + method}
+	}
+	if method == http.MethodGet {
+		return s.answer(w, r, route, nil, nil)
 	}
 	caller := s.authenticate(r)
 	if caller == nil {
 		w.Header()["WWW-Authenticate"] = []string{`Basic realm="qualify-authority", charset="UTF-8"`}
 		return &failure{http.StatusUnauthorized, "invalid_client", "send a known client id and its secret with HTTP Basic authentication"}
 	}
-	return route.handle(w, r, caller)
+	s.strangers.trust(r.Context())
+	if route.role != "" && !caller.has(route.role) {
+		return &failure{status: http.StatusForbidden, Description: "client " + caller.ID + " lacks the role " + route.role}
+	}
+	body, leave, f := s.readBody(w, r, route.mediaType)
+	defer leave()
+	if f != nil {
+		return f
+	}
+	return s.answer(w, r, route, caller, body)
+}
+
+func (s *Service) answer(w http.ResponseWriter, r *http.Request, route *route, caller *client, body []byte) *failure {
+	value, f := s.handle(r.Context(), route, caller, body)
+	if f != nil {
+		return f
+	}
+	if page, ok := value.(metricsPage); ok {
+		send(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", page)
+		return nil
+	}
+	text, err := json.Marshal(value, json.Deterministic(true))
+	if err != nil {
+		return &failure{http.StatusInternalServerError, "server_error", err.Error()}
+	}
+	if route.mediaType == formType {
+		w.Header().Set("Pragma", "no-cache")
+	}
+	send(w, http.StatusOK, jsonType, text)
+	return nil
+}
+
+// handle takes the body's turn only for as long as the handler runs, so that a slow client holds up no other.
+func (s *Service) handle(ctx context.Context, route *route, caller *client, body []byte) (any, *failure) {
+	leave, f := s.decoded.enter(ctx, int64(len(body)))
+	defer leave()
+	if f != nil {
+		return nil, f
+	}
+	return route.handle(ctx, caller, body)
+}
+
+func send(w http.ResponseWriter, status int, mediaType string, body []byte) {
+	w.Header()["Content-Type"] = []string{mediaType}
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
 }
 
 // oauthText maps a character to one that RFC 6749 allows in error_description.
@@ -130,43 +175,15 @@ func oauthText(r rune) rune {
 	return r
 }
 
-func answer(w http.ResponseWriter, status int, value any, options ...jsontext.Options) *failure {
-	body, err := json.Marshal(value, options...)
-	if err != nil {
-		return &failure{http.StatusInternalServerError, "server_error", err.Error()}
-	}
-	w.Header()["Content-Type"] = []string{"application/json"}
-	w.WriteHeader(status)
-	_, _ = w.Write(body)
-	return nil
-}
-
-func readBody(w http.ResponseWriter, r *http.Request, mediaType string) ([]byte, *failure) {
-	if sent := r.Header.Get("Content-Type"); sent != mediaType {
-		if sent, _, _ = mime.ParseMediaType(sent); sent != mediaType {
-			return nil, badRequest("invalid_request", "Content-Type must be %s", mediaType)
-		}
-	}
-	var body bytes.Buffer
-	body.Grow(int(min(max(r.ContentLength, 0), 64<<10)) + bytes.MinRead)
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, &failure{http.StatusRequestEntityTooLarge, "invalid_request", "the body is larger than 1 MiB"}
-	} else if err != nil {
-		return nil, badRequest("invalid_request", "the body ended early or came too slowly")
-	}
-	return body.Bytes(), nil
-}
-
 // health fails while decisions would be indeterminate. Its callers are anonymous, so the cause goes to the log.
-func (s *Service) health(w http.ResponseWriter, _ *http.Request, _ *client) *failure {
+func (s *Service) health(context.Context, *client, []byte) (any, *failure) {
 	if _, err := s.rights.current(); err != nil {
-		return s.unavailable("the policies can't be read", err)
+		return nil, s.unavailable("the policies can't be read", err)
 	}
 	if err := s.store.Check(); err != nil {
-		return s.unavailable(storeDown, err)
+		return nil, s.unavailable(storeDown, err)
 	}
-	return answer(w, http.StatusOK, map[string]string{"status": "ok"})
+	return map[string]string{"status": "ok"}, nil
 }
 
 const storeDown = "the database is not available"

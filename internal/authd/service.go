@@ -7,9 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -33,6 +32,9 @@ type Service struct {
 	metrics   metrics
 	log       *slog.Logger
 	warnings  *rate.Limiter
+
+	strangers          strangers
+	receiving, decoded room
 }
 
 // Open reads every file that the configuration names, and opens the database. The service's own log goes to w.
@@ -40,6 +42,8 @@ func Open(ctx context.Context, config *Config, w io.Writer) (*Service, error) {
 	s := &Service{
 		config: config, clients: clientsOf(config),
 		log: slog.New(slog.NewTextHandler(redacting{w}, nil)), warnings: rate.NewLimiter(1, 10),
+		strangers: strangers{limit: maxStrangers, since: map[net.Conn]time.Time{}},
+		receiving: newRoom(receivingBytes), decoded: newRoom(decodedBytes),
 	}
 	var rightsErr, identityErr, tlsErr error
 	s.rights.watched, rightsErr = watch(config.Policies, config.Entities, cedarrights.New)
@@ -80,65 +84,10 @@ func databaseRefusal(err error, hint string) error {
 	if _, newer := errors.AsType[*sqlstore.NewerSchemaError](err); newer {
 		hint = "use the release that migrated it, or a later one; nothing was changed"
 	}
+	if _, certificate := errors.AsType[*tls.CertificateVerificationError](err); certificate || strings.Contains(err.Error(), "tls error") {
+		hint = "a server off loopback must pass sslmode=verify-full: name its CA with sslrootcert=FILE, or choose another sslmode in the URL"
+	}
 	return &verdict.Refusal{Problem: "can't open the database: " + err.Error(), Hint: hint}
-}
-
-func tlsConfig(files TLS) (*tls.Config, error) {
-	if files.Cert == "" {
-		return nil, nil
-	}
-	pair, err := watch(files.Cert, files.Key, tls.X509KeyPair)
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		certificate, err := pair.current()
-		return &certificate, err
-	}}, err
-}
-
-// Serve answers until ctx ends, and then lets the requests under way finish.
-func (s *Service) Serve(ctx context.Context) error {
-	listener, err := net.Listen("tcp", s.config.Listen)
-	if err != nil {
-		return &verdict.Refusal{Problem: err.Error(), Hint: `stop what uses that address, or change "listen" in the configuration`}
-	}
-	server := &http.Server{
-		Handler: s, TLSConfig: s.tls, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn), MaxHeaderBytes: 32 << 10,
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
-	ctx, stop := context.WithCancel(ctx)
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	defer stop()
-	tasks.Go(func() { s.prune(ctx) })
-	tasks.Go(func() {
-		<-ctx.Done()
-		grace, cancel := context.WithTimeout(context.Background(), 2*sqlstore.Patience+time.Second)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			_ = server.Close() // what is left are clients that don't send or don't read
-		}
-	})
-	s.log.Info("serving", "address", listener.Addr().String(), "issuer", s.config.Issuer)
-	if s.tls != nil {
-		err = server.ServeTLS(listener, "", "")
-	} else {
-		err = server.Serve(listener)
-	}
-	if errors.Is(err, http.ErrServerClosed) {
-		return nil
-	}
-	return err
-}
-
-func (s *Service) prune(ctx context.Context) {
-	for ctx.Err() == nil {
-		if err := s.store.Prune(ctx, time.Now().Add(-authority.KeepExpired)); err != nil && ctx.Err() == nil {
-			s.warn("can't prune expired records", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Minute):
-		}
-	}
 }
 
 // warn drops what is over its rate: a store that is down fails every request in the same way.
