@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -136,14 +135,13 @@ func BenchmarkAuditOTLP(b *testing.B) {
 	b.Run("gzip", func(b *testing.B) { auditBesidePython(b, "traces.jsonl.gz", asSpans(b, recordedEvents(250e3))) })
 }
 
-// BenchmarkAuditTenMillion judges ten million events, once. It needs 6 GB in TMPDIR.
+// BenchmarkAuditTenMillion judges ten million events. It needs 6 GB in TMPDIR.
 func BenchmarkAuditTenMillion(b *testing.B) {
 	qualify := testenv.Build(b, "cmd/qualify")
 	path, megabytes := writeLines(b, "events.jsonl", recordedEvents(1e7))
 	for b.Loop() {
-		start := time.Now()
-		b.ReportMetric(peakMB(b, "", qualify, "audit", path), "peak-MB")
-		b.ReportMetric(time.Since(start).Seconds(), "s")
+		succeed(b, "", "sync")
+		b.ReportMetric(medians(1, func() { b.ReportMetric(peakMB(b, "", qualify, "audit", path), "peak-MB") })[0], "s")
 		b.ReportMetric(megabytes, "text-MB")
 	}
 }
