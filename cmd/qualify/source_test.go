@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -276,6 +277,25 @@ func TestChangesDuringTheRunFailIt(t *testing.T) {
 				t.Errorf("%s, %+v", r.Verdict, r.Apps)
 			}
 		})
+	}
+}
+
+// A page of a memory map that is dirty already takes further writes without any time stamp changing.
+func TestAWriteThatLeavesNoTraceFailsTheRun(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"src/a.py", "data/a.csv"} {
+		dir := testenv.Repo(t, sourceFiles)
+		testenv.Write(t, dir, map[string]string{"data/a.csv": "1\n"})
+		f, err := os.OpenFile(dir+"/"+name, os.O_RDWR, 0)
+		testenv.Must(t, err)
+		page, err := syscall.Mmap(int(f.Fd()), 0, 1, syscall.PROT_WRITE, syscall.MAP_SHARED)
+		testenv.Must(t, errors.Join(err, f.Close()))
+		copy(page, testenv.Read(t, dir, name))
+		during(t, dir, "inputs: [data],", func(output string, _ *os.Process) {
+			page[0] = '#'
+			shell(t, output, "touch go")
+		}).exits(1, "modified "+name)
+		testenv.Must(t, syscall.Munmap(page))
 	}
 }
 

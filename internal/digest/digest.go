@@ -46,6 +46,16 @@ const (
 type Stamp struct {
 	Inode   uint64
 	Changed int64
+	// Print is a hash of the bytes, if it was asked for, that only this process can compare: its key is random.
+	// It shows a change that no time stamp does, such as one through a memory map, at a sixth of SHA-256's cost.
+	Print uint64
+}
+
+// Hashes says what to compute of each file.
+type Hashes struct {
+	SHA256 bool
+	Blob   crypto.Hash // for git's id
+	Print  bool
 }
 
 // ErrNotRegular is the error for a folder, FIFO, device or socket, and for a link where a file is required.
@@ -83,19 +93,18 @@ func StampOf(path string) Stamp {
 	return stampOf(&st)
 }
 
-func stampOf(st *unix.Stat_t) Stamp { return Stamp{st.Ino, st.Ctim.Nano()} }
+func stampOf(st *unix.Stat_t) Stamp { return Stamp{Inode: st.Ino, Changed: st.Ctim.Nano()} }
 
 // Files hashes the named files below dir. Names are slash-separated, and quickest when sorted.
 // No name leads out of dir: one with "..", or with a link among its folders, is an error.
 func Files(dir string, names []string) []Entry {
 	entries := make([]Entry, len(names))
-	Each(dir, names, 0, func(i int, e Entry) { entries[i] = e })
+	Each(dir, names, Hashes{SHA256: true}, func(i int, e Entry) { entries[i] = e })
 	return entries
 }
 
 // Each is Files for long lists: it keeps nothing, and calls use from several goroutines.
-// With a hash for git's blob ids, it computes those too.
-func Each(dir string, names []string, blob crypto.Hash, use func(i int, e Entry)) {
+func Each(dir string, names []string, hashes Hashes, use func(i int, e Entry)) {
 	root, err := os.Open(dir)
 	if err != nil {
 		for i := range names {
@@ -104,7 +113,7 @@ func Each(dir string, names []string, blob crypto.Hash, use func(i int, e Entry)
 		return
 	}
 	defer root.Close()
-	hashAll(root, names, blob, use)
+	hashAll(root, names, hashes, use)
 }
 
 // Open opens the regular file that name has below dir, by the rules of Files.

@@ -30,7 +30,7 @@ func TestSumsAndBlobIDsAgreeWithGit(t *testing.T) {
 		testenv.Git(t, dir, "init", "--object-format="+format)
 		ids := strings.Fields(testenv.Git(t, dir, append([]string{"hash-object"}, names...)...))
 		entries := make([]Entry, len(names))
-		Each(dir, names, hash, func(i int, e Entry) { entries[i] = e })
+		Each(dir, names, Hashes{SHA256: true, Blob: hash}, func(i int, e Entry) { entries[i] = e })
 		for i, e := range entries {
 			if e.Err != nil || e.Blob != ids[i] || e.Sum != Bytes([]byte(files[names[i]])) {
 				t.Errorf("%s of %s: %+v", format, names[i], e)
@@ -90,7 +90,7 @@ func TestInterruptedCallsAreRepeated(t *testing.T) {
 	testenv.Write(t, dir, map[string]string{"file": data})
 	root, err := OpenFolder(unix.AT_FDCWD, dir)
 	testenv.Must(t, err)
-	r, count := newReader(root, 0), 0
+	r, count := newReader(root, Hashes{SHA256: true}), 0
 	interrupted := func() bool { count++; return count%2 == 1 }
 	r.calls = &calls{close: unix.Close,
 		open: func(dir int, name string, flags int) (int, error) {

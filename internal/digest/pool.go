@@ -1,7 +1,6 @@
 package digest
 
 import (
-	"crypto"
 	"os"
 	"runtime"
 	"sync"
@@ -14,20 +13,20 @@ const maxWaiting = 30
 
 // A pool hashes a list of files, with one worker for each core as long as the cores are the limit.
 type pool struct {
-	root  int
-	names []string
-	blob  crypto.Hash
-	use   func(int, Entry)
-	batch int
+	root   int
+	names  []string
+	hashes Hashes
+	use    func(int, Entry)
+	batch  int
 
 	next, added atomic.Int64
 	workers     sync.WaitGroup
 }
 
-func hashAll(root *os.File, names []string, blob crypto.Hash, use func(int, Entry)) {
+func hashAll(root *os.File, names []string, hashes Hashes, use func(int, Entry)) {
 	workers := max(1, min(runtime.GOMAXPROCS(0), len(names)))
 	// Neighbours share a folder, so they go to one worker; short runs keep large files from piling up on it.
-	p := &pool{root: int(root.Fd()), names: names, blob: blob, use: use, batch: max(1, min(64, len(names)/(16*workers)))}
+	p := &pool{root: int(root.Fd()), names: names, hashes: hashes, use: use, batch: max(1, min(64, len(names)/(16*workers)))}
 	for range workers - 1 {
 		p.workers.Go(p.work)
 	}
@@ -36,7 +35,7 @@ func hashAll(root *os.File, names []string, blob crypto.Hash, use func(int, Entr
 }
 
 func (p *pool) work() {
-	r := newReader(p.root, p.blob)
+	r := newReader(p.root, p.hashes)
 	defer r.close()
 	for slow := 0; ; {
 		from := int(p.next.Add(int64(p.batch))) - p.batch

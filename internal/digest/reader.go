@@ -2,12 +2,12 @@ package digest
 
 import (
 	"bytes"
-	"crypto"
 	_ "crypto/sha1" // git's blob ids
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"hash"
+	"hash/maphash"
 	"io/fs"
 	"strconv"
 	"sync"
@@ -17,12 +17,13 @@ import (
 
 const (
 	chunk = 256 << 10
-	// From this size on, a file's blob id is computed on a core of its own.
+	// From this size on, a file's SHA-256 has a core to itself.
 	splitSize = 8 << 20
 )
 
 var (
 	buffers    = sync.Pool{New: func() any { return new([chunk]byte) }}
+	printKey   = maphash.MakeSeed()
 	errChanged = errors.New("changed while it was being read")
 )
 
@@ -31,14 +32,25 @@ type reader struct {
 	folderStack
 	calls     *calls
 	buf       *[chunk]byte
-	sha, blob hash.Hash
+	sha, blob hash.Hash     // either may be nil
+	print     *maphash.Hash // and so may this
+	others    []hash.Hash   // those besides sha
 	scratch   [3 * sha256.Size]byte
 }
 
-func newReader(root int, blob crypto.Hash) *reader {
-	r := &reader{folderStack: folderStack{root: root}, calls: quickCalls, buf: buffers.Get().(*[chunk]byte), sha: sha256.New()}
-	if blob != 0 {
-		r.blob = blob.New()
+func newReader(root int, hashes Hashes) *reader {
+	r := &reader{folderStack: folderStack{root: root}, calls: quickCalls, buf: buffers.Get().(*[chunk]byte)}
+	if hashes.SHA256 {
+		r.sha = sha256.New()
+	}
+	if hashes.Blob != 0 {
+		r.blob = hashes.Blob.New()
+		r.others = append(r.others, r.blob)
+	}
+	if hashes.Print {
+		r.print = new(maphash.Hash)
+		r.print.SetSeed(printKey)
+		r.others = append(r.others, r.print)
 	}
 	return r
 }
@@ -66,7 +78,13 @@ func (r *reader) hash(name string) Entry {
 	if err != nil {
 		return Entry{Err: err}
 	}
-	e := Entry{Sum: Sum{r.hex(r.sha), st.Size}, Mode: mode, Stamp: stampOf(&st)}
+	e := Entry{Sum: Sum{Size: st.Size}, Mode: mode, Stamp: stampOf(&st)}
+	if r.sha != nil {
+		e.SHA256 = r.hex(r.sha)
+	}
+	if r.print != nil {
+		e.Stamp.Print = r.print.Sum64()
+	}
 	if r.blob != nil {
 		e.Blob = r.hex(r.blob)
 		e.Pointer = st.Size <= MaxPointerSize && bytes.HasPrefix(r.buf[:st.Size], []byte(PointerPrefix))
@@ -79,17 +97,27 @@ func (r *reader) hex(h hash.Hash) string {
 }
 
 func (r *reader) start(size int64) {
-	r.sha.Reset()
+	if r.sha != nil {
+		r.sha.Reset()
+	}
+	for _, h := range r.others {
+		h.Reset()
+	}
 	if r.blob != nil {
-		r.blob.Reset()
 		r.blob.Write(append(strconv.AppendInt(append(r.scratch[:0], "blob "...), size, 10), 0))
 	}
 }
 
 func (r *reader) write(data []byte) {
-	r.sha.Write(data)
-	if r.blob != nil {
-		r.blob.Write(data)
+	if r.sha != nil {
+		r.sha.Write(data)
+	}
+	r.writeOthers(data)
+}
+
+func (r *reader) writeOthers(data []byte) {
+	for _, h := range r.others {
+		h.Write(data)
 	}
 }
 
@@ -109,7 +137,7 @@ func (r *reader) readLink(dir int, name string) (st unix.Stat_t, err error) {
 
 func (r *reader) readFile(fd int, size int64) error {
 	r.start(size)
-	if r.blob == nil || size < splitSize {
+	if r.sha == nil || len(r.others) == 0 || size < splitSize {
 		return r.readChunks(fd, size, func() []byte { return r.buf[:] }, r.write)
 	}
 	const depth = 8
@@ -120,7 +148,7 @@ func (r *reader) readFile(fd int, size int64) error {
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		for data := range full {
-			r.blob.Write(data)
+			r.writeOthers(data)
 			free <- data[:chunk]
 		}
 	})

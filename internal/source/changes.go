@@ -10,10 +10,47 @@ import (
 
 // Changes lists how the work tree differs from the snapshot now. It runs no filter, nor any other program
 // that the repository names.
-func (s *Snapshot) Changes() []string { return s.changes(nil) }
+func (s *Snapshot) Changes() []string {
+	all, _ := s.changes(func(root string, names []string) faults {
+		return faultsOf(root, names, digest.Hashes{SHA256: true}, func(i int, e digest.Entry) bool { return sumOf(e) == s.Files[i].FileSum })
+	})
+	return slices.Compact(all.lines())
+}
 
-// changes also notices an edit that was undone, if it has the stamps of the files.
-func (s *Snapshot) changes(stamps []digest.Stamp) []string {
+// changesDuringRun reads every file again, and also notices an edit that was undone.
+func (p *Pin) changesDuringRun() []string {
+	all, bytecode := p.changes(func(root string, names []string) faults {
+		written := faultsOf(root, names, digest.Hashes{Print: true}, func(i int, e digest.Entry) bool {
+			return e.Stamp == p.stamps[i] && sumOf(e).Kind == p.Files[i].Kind
+		})
+		p.explainUndone(written)
+		return written
+	})
+	// Bytecode comes and goes between runs, and checks never see it. Only during a run is it a change.
+	now := p.hashBytecode(bytecode, &all)
+	for _, f := range slices.Concat(now, p.Bytecode) {
+		before, _ := p.Bytecode.Find(f.Name)
+		if after, _ := now.Find(f.Name); before != after {
+			all.add(modified, f.Name, "")
+		}
+	}
+	return slices.Compact(all.lines())
+}
+
+func (p *Pin) explainUndone(written faults) {
+	names := make([]string, len(written))
+	for i, f := range written {
+		names[i] = f.name
+	}
+	for i, e := range digest.Files(p.root(), names) {
+		if was, _ := p.Files.Find(names[i]); e.Err == nil && sumOf(e) == was.FileSum {
+			written[i].note = "written during the run, though its bytes are the same again"
+		}
+	}
+}
+
+// changes looks for strays and at HEAD while compare reads the pinned files.
+func (s *Snapshot) changes(compare func(root string, names []string) faults) (all faults, bytecode []string) {
 	root, names := string(s.Root), s.Files.names()
 	var found strays
 	var heads faults
@@ -25,35 +62,26 @@ func (s *Snapshot) changes(stamps []digest.Stamp) []string {
 			heads.checkHead(root, string(name), id)
 		}
 	})
-	var all faults
+	all = compare(root, names)
+	wg.Wait()
+	return slices.Concat(all, found.faults, heads), found.bytecode
+}
+
+// faultsOf lists the files that can't be read, or aren't the same.
+func faultsOf(root string, names []string, hashes digest.Hashes, same func(i int, e digest.Entry) bool) (all faults) {
 	var mu sync.Mutex
-	digest.Each(root, names, 0, func(i int, e digest.Entry) {
+	digest.Each(root, names, hashes, func(i int, e digest.Entry) {
 		f := fault{kind: modified, name: names[i]}
-		switch {
-		case e.Err != nil:
+		if e.Err != nil {
 			f = unreadable(names[i], e.Err)
-		case sumOf(e) != s.Files[i].FileSum:
-		case stamps != nil && e.Stamp != stamps[i]:
-			f.note = "written during the run, though its bytes are the same again"
-		default:
+		} else if same(i, e) {
 			return
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		all = append(all, f)
 	})
-	wg.Wait()
-	// Bytecode comes and goes between runs, and checks never see it. Only during a run is it a change.
-	if stamps != nil {
-		now := s.hashBytecode(found.bytecode, &all)
-		for _, f := range slices.Concat(now, s.Bytecode) {
-			before, _ := s.Bytecode.Find(f.Name)
-			if after, _ := now.Find(f.Name); before != after {
-				all.add(modified, f.Name, "")
-			}
-		}
-	}
-	return slices.Compact(slices.Concat(all, found.faults, heads).lines())
+	return all
 }
 
 func (f *faults) checkHead(root, name, want string) {

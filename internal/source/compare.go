@@ -31,7 +31,7 @@ func (p *Pin) compare(ctx context.Context, blobs []blob) (*comparison, error) {
 	suspects := map[*repo][]suspect{}
 	var mu sync.Mutex
 	// Git requires a submodule to have its parent's kind of hash.
-	digest.Each(p.root(), namesOf(blobs), p.repos[0].hash, func(i int, e digest.Entry) {
+	digest.Each(p.root(), namesOf(blobs), digest.Hashes{SHA256: true, Blob: p.repos[0].hash, Print: true}, func(i int, e digest.Entry) {
 		b, sum := blobs[i], sumOf(e)
 		c.files[i], c.stamps[i] = File{b.name, sum}, e.Stamp
 		sameKind := (b.kind == Link) == (sum.Kind == Link)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/qualify/qualify/internal/digest"
 )
@@ -25,6 +26,10 @@ type Input struct {
 
 // HashInput reads an input. It follows links, as model caches and data folders are often made of them.
 func HashInput(path, manifestDir string) *Input {
+	return readInput(path, manifestDir, digest.Hashes{SHA256: true, Print: true})
+}
+
+func readInput(path, manifestDir string, hashes digest.Hashes) *Input {
 	in := &Input{}
 	name, ok := relative(manifestDir, path)
 	if !ok {
@@ -37,12 +42,13 @@ func HashInput(path, manifestDir string) *Input {
 	if err == nil && len(in.Files) == 0 {
 		err = errors.New("it holds no file")
 	}
-	for i, e := range digest.Files("/", in.real) {
-		in.Files[i].Sum, in.stamps = e.Sum, append(in.stamps, e.Stamp)
-		if e.Err != nil {
-			err = fmt.Errorf("%s: %s", in.Files[i].Path, cause(e.Err))
+	in.stamps = make([]digest.Stamp, len(in.real))
+	var unread sync.Once
+	digest.Each("/", in.real, hashes, func(i int, e digest.Entry) {
+		if in.Files[i].Sum, in.stamps[i] = e.Sum, e.Stamp; e.Err != nil {
+			unread.Do(func() { err = fmt.Errorf("%s: %s", in.Files[i].Path, cause(e.Err)) })
 		}
-	}
+	})
 	if err != nil {
 		return &Input{Err: fmt.Errorf("input %s: %s", name, cause(err))}
 	}
@@ -97,7 +103,7 @@ func (in *Input) changes(now *Input) (all faults) {
 		switch {
 		case !ok:
 			all.add(missing, string(f.Path), "an input")
-		case now.Files[j] != f || now.stamps[j] != in.stamps[i]:
+		case now.stamps[j] != in.stamps[i]:
 			all.add(modified, string(f.Path), "an input")
 		}
 	}

@@ -113,7 +113,7 @@ func (s *Set) InputLinks(paths []string) (links []string) {
 // Changes hashes everything again, and lists what was changed since, even if it was put back.
 func (s *Set) Changes() (lines []string) {
 	changes := make([][]string, len(s.Pins))
-	inParallel(len(s.Pins), func(i int) { changes[i] = s.Pins[i].changes(s.Pins[i].stamps) })
+	inParallel(len(s.Pins), func(i int) { changes[i] = s.Pins[i].changesDuringRun() })
 	for i, p := range s.Pins {
 		for _, line := range changes[i] {
 			if len(s.Pins) > 1 {
@@ -125,7 +125,7 @@ func (s *Set) Changes() (lines []string) {
 	var all faults
 	for path, in := range s.Inputs {
 		if in.Err == nil {
-			all = append(all, in.changes(HashInput(path, s.manifestDir))...)
+			all = append(all, in.changes(readInput(path, s.manifestDir, digest.Hashes{Print: true}))...)
 		}
 	}
 	return append(lines, slices.Compact(all.lines())...)
