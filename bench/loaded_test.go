@@ -33,7 +33,10 @@ func BenchmarkObservingLoads(b *testing.B) {
 	repo := testenv.Repo(b, map[string]string{"test_a.py": "import numpy, pandas\ndef test_a():\n    assert pandas.Series(numpy.ones(3)).sum() == 3\n"})
 	bare, manifest := pytestRuns(b, repo, "test_a.py")
 
-	dir, files, env := testenv.Dir(b), map[string]string{"log": ""}, map[string]string{}
+	dir, err := os.MkdirTemp("/dev/shm", "observers") // in memory, as a sandbox has them
+	testenv.Must(b, err)
+	defer os.RemoveAll(dir)
+	files, env := map[string]string{"log": ""}, map[string]string{}
 	for name, data := range loaded.Files() {
 		files[name] = string(data)
 	}
@@ -44,7 +47,7 @@ func BenchmarkObservingLoads(b *testing.B) {
 		observed = slices.Insert(slices.Clone(observed), 1, name+"="+value)
 	}
 
-	t := medians(31,
+	t := medians(61,
 		func() { succeed(b, repo, bare[0]...) },
 		func() { succeed(b, repo, observed...) },
 		func() { succeed(b, repo, runArgs(b, qualify, manifest)...) })

@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/in-toto/in-toto-golang/in_toto"
@@ -18,16 +20,27 @@ func runArgs(b *testing.B, qualify, manifest string) []string {
 	return []string{qualify, "run", "--jobs", "2", "--manifest", manifest, "--output-dir", filepath.Join(b.TempDir(), "out")}
 }
 
-// A run hashes every file before and after its checks, so each peer makes two passes.
 func BenchmarkRunManyFiles(b *testing.B) {
-	const files = 100_000
-	qualify := testenv.Build(b, "cmd/qualify")
-	repo, list := manyFiles(b, files)
-	manifest := trivialChecks(b, repo, 1)
-	folders, _ := filepath.Glob(repo + "/pkg*")
+	repo, list := manyFiles(b, 100_000)
+	runBesidePeers(b, repo, list)
+}
+
+// BenchmarkRunRepository takes any clean clone.
+func BenchmarkRunRepository(b *testing.B) {
+	repo, dir := testenv.Env(b, "QUALIFY_BENCH_REPOSITORY"), b.TempDir()
+	succeed(b, repo, "sh", "-c", `find . -name .git -prune -o -type f -print0 >"$0"`, dir+"/list")
+	runBesidePeers(b, repo, dir+"/list")
+}
+
+// A run hashes every file before and after its checks, so each peer makes two passes.
+func runBesidePeers(b *testing.B, repo, list string) {
+	qualify, manifest := testenv.Build(b, "cmd/qualify"), trivialChecks(b, repo, 1)
+	files := strings.Count(testenv.Read(b, list), "\x00")
+	top, _ := filepath.Glob(repo + "/*")
+	top = slices.DeleteFunc(top, func(path string) bool { return filepath.Base(path) == ".git" })
 	record := func() {
-		artifacts, err := in_toto.RecordArtifacts(folders, []string{"sha256"}, nil, nil, false, false)
-		if err != nil || len(artifacts) != files {
+		artifacts, err := in_toto.RecordArtifacts(top, []string{"sha256"}, nil, nil, false, false)
+		if err != nil || len(artifacts) < files {
 			b.Fatal(len(artifacts), err)
 		}
 	}
@@ -40,6 +53,29 @@ func BenchmarkRunManyFiles(b *testing.B) {
 	b.ReportMetric(t[1]/t[0], "x-openssl")
 	b.ReportMetric(t[2]/t[0], "x-in-toto")
 	b.ReportMetric(peakMB(b, repo, runArgs(b, qualify, manifest)...), "peak-MB")
+}
+
+// BenchmarkCommandsOnSources shows how the commands that read the sources grow with them.
+func BenchmarkCommandsOnSources(b *testing.B) {
+	qualify := testenv.Build(b, "cmd/qualify")
+	for _, files := range []int{1, 10_000, 100_000} {
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			repo, _ := manyFiles(b, files)
+			manifest := trivialChecks(b, repo, 1)
+			first := runArgs(b, qualify, manifest)
+			succeed(b, repo, first...)
+			t := medians(5,
+				func() { succeed(b, repo, qualify, "--help") },
+				func() { succeed(b, repo, runArgs(b, qualify, manifest)...) },
+				func() { succeed(b, repo, append(runArgs(b, qualify, manifest), "--rerun", first[len(first)-1])...) },
+				func() { succeed(b, repo, qualify, "try", "--manifest", manifest, "c0") },
+				func() { succeed(b, repo, qualify, "doctor", "--manifest", manifest) })
+			b.ReportMetric(0, "ns/op")
+			for i, name := range []string{"help", "run", "rerun", "try", "doctor"} {
+				b.ReportMetric(1000*t[i], name+"-ms")
+			}
+		})
+	}
 }
 
 func BenchmarkRunOneLargeFile(b *testing.B) {
