@@ -24,15 +24,6 @@ const maxSteps = 20_000_000
 // whose limits it keeps or tightens. If so, s allows nothing that parent denies.
 func (s Scope) Within(parent Scope) bool { return s.CheckWithin(parent) == nil }
 
-// Excess returns the first pair that keeps s from being Within parent.
-func (s Scope) Excess(parent Scope) (action, resource string, found bool) {
-	err := s.CheckWithin(parent)
-	if wider, ok := errors.AsType[*WiderError](err); ok {
-		return wider.Action, wider.Resource, true
-	}
-	return "", "", err != nil
-}
-
 // CheckWithin is Within with the cause: a [*WiderError] or [ErrTooIntricate].
 func (s Scope) CheckWithin(parent Scope) error {
 	above := search{Scope: parent}

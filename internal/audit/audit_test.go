@@ -254,6 +254,19 @@ func TestAnAllowCoversOnlyEqualParameters(t *testing.T) {
 	}
 }
 
+func TestScopesTooIntricateToCompareAreInconclusive(t *testing.T) {
+	var grants []string
+	for i := range 6000 {
+		grants = append(grants, fmt.Sprintf(`{"actions":["%d"],"resources":["*"]}`, i))
+	}
+	parent := edit(entry1, scope, `"scope":[`+strings.Join(grants, ",")+"]")
+	slices.Reverse(grants)
+	got := mustAudit(t, parent+"\n"+edit(handoff, scope, `"scope":[`+strings.Join(grants, ",")+"]"))
+	if got.Status() != verdict.Inconclusive || !strings.Contains(fmt.Sprint(got.Unpassed), "too many steps") {
+		t.Errorf("%+v", got)
+	}
+}
+
 func ids(r result) (ids []string) {
 	for _, v := range r.Unpassed {
 		ids = append(ids, v.RequestID)

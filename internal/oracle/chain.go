@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -209,13 +210,17 @@ func (c *chain) judgeScope(h *hop, ceiling lineage.Scope, mayLack bool) {
 	if ceiling == nil || shared(h.Scope, ceiling) {
 		return
 	}
-	if action, resource, wider := h.Scope.Excess(ceiling); wider {
+	err := h.Scope.CheckWithin(ceiling)
+	if wider, ok := errors.AsType[*lineage.WiderError](err); ok {
 		how := "adds"
-		if ceiling.Names(action, resource) {
+		if ceiling.Names(wider.Action, wider.Resource) {
 			how = "loosens the limits of"
 		}
 		c.add(verdict.Failed, receipt.ScopeNarrowing, h, "refuse a handoff that asks for more than the sender holds, or clamp it",
-			"%s is wider than %s: it %s %s on %s", c.name(h), above, how, show(action), show(resource))
+			"%s is wider than %s: it %s %s on %s", c.name(h), above, how, show(wider.Action), show(wider.Resource))
+	} else if err != nil {
+		c.add(verdict.Inconclusive, receipt.ScopeNarrowing, h, "merge grants that differ only in their action or resource",
+			"%s takes too many steps to compare with %s", c.name(h), above)
 	}
 }
 
