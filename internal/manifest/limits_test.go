@@ -36,6 +36,7 @@ func TestPastTheLimits(t *testing.T) {
 		{"block.yaml", pipeline(140_000), "10000 checks"},
 		{"flow.yaml", head + "checks:\n" + strings.Repeat("- {id: a}\n", 1_000_000), "10000 checks"},
 		{"checks.json", `{"checks": [` + strings.Repeat(`{"id":"a"},`, 1_000_000) + "{}]}", "10000 checks"},
+		{"json.yaml", `{"checks": [` + strings.Repeat(`{"id": "a", "argv": [`+strings.Repeat(`"a", `, 30)+`"a"]},`, 19_000) + "{}]}", "10000"},
 		{"flat.yaml", "checks: [" + strings.Repeat("a,", 8_000_000) + "]", "keys and values"},
 		{"flat.json", "[" + strings.Repeat("1,", 1_000_000) + "1]", "keys and values"},
 		{"nests.yaml", one() + repeat(10, "x-%d_%d: ["+strings.Repeat(strings.Repeat("[", 90)+strings.Repeat("]", 90)+",", 9000)+"]\n"), "keys and values"},

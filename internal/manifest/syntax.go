@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -34,7 +35,8 @@ func (l *loader) read(text []byte) *yaml.Node {
 		at.advance(bad)
 		return l.syntaxFault(at.line, at.column, "isn't UTF-8 text; save the file as UTF-8")
 	}
-	if isJSON(l.name) {
+	// JSON is YAML too, and the YAML parser would hold all of its tokens at once.
+	if isJSON(l.name) || jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return l.readJSON(text)
 	}
 	return l.readYAML(text)
