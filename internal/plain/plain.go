@@ -2,6 +2,7 @@
 package plain
 
 import (
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,17 +25,19 @@ func escape(s, keep string) string {
 			continue
 		}
 		r, n := utf8.DecodeRuneInString(s[i:])
-		var spelled string
+		var buffer [16]byte
+		var spelled []byte
 		switch {
 		// GitHub obeys "::" at the start of a line; it and other runners obey "##…[" anywhere.
 		case r == utf8.RuneError && n == 1, lineStart && strings.HasPrefix(s[i:], "::"), startsLogCommand(s[i:]):
-			spelled = fmt.Sprintf(`\x%02x`, s[i])
+			spelled = hex.AppendEncode(append(buffer[:0], `\x`...), []byte{s[i]})
 		case isControl(r) && !strings.ContainsRune(keep, r):
-			spelled = strings.Trim(strconv.QuoteRuneToASCII(r), "'")
+			quoted := strconv.AppendQuoteRuneToASCII(buffer[:0], r)
+			spelled = quoted[1 : len(quoted)-1]
 		}
-		if spelled != "" {
+		if spelled != nil {
 			b.WriteString(s[written:i])
-			b.WriteString(spelled)
+			b.Write(spelled)
 			written = i + n
 		}
 		lineStart = r == '\n' && strings.ContainsRune(keep, r) || lineStart && unicode.IsSpace(r)
