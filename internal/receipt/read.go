@@ -18,7 +18,8 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-const maxReceiptBytes = 1 << 30
+// maxReceiptBytes leaves room for the most checks, with two thousand loaded files each.
+const maxReceiptBytes = 4 << 30
 
 // A Folder is a receipt as it was found on disk.
 type Folder struct {

@@ -187,7 +187,7 @@ func TestReadRefuses(t *testing.T) {
 		t.Error(err)
 	}
 	testenv.Must(t, os.Truncate(dir+"/receipt.json", maxReceiptBytes+1))
-	if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "limit of 1024 MiB") {
+	if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "limit of 4096 MiB") {
 		t.Error(err)
 	}
 }
