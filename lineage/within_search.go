@@ -35,7 +35,7 @@ type grantAction struct {
 func (s *search) exhausted() bool { return s.steps > maxSteps }
 
 // hashing is the steps that looking up a text takes.
-func hashing(text string) int { return 1 + len(text)/256 }
+func hashing(text string) int { return 4 + len(text)/64 }
 
 func (s *search) indexed() bool {
 	if s.actions != nil || s.steps < long*long {

@@ -18,7 +18,7 @@ const (
 	// Larger bodies take turns, as one may take a hundred times its size once it is decoded.
 	smallBodyBytes = 4 << 10
 	receivingBytes = 32 << 20
-	decodedBytes   = maxBodyBytes
+	decodedBytes   = 512 << 10 // a longer body has it all to itself
 
 	jsonType = "application/json"
 	formType = "application/x-www-form-urlencoded"

@@ -64,13 +64,13 @@ func TestBodyOfUnknownLength(t *testing.T) {
 }
 
 func TestOldestStrangerMakesWay(t *testing.T) {
-	t.Parallel()
-	b := start(t)
-	b.strangers.mu.Lock()
-	b.strangers.limit = 2
-	b.strangers.mu.Unlock()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testenv.Must(t, err)
+	server := start(t).server()
+	defer server.Close()
+	go func() { _ = server.Serve(&strangers{TCPListener: listener.(*net.TCPListener), room: 3 * connBytes}) }()
 	dial := func(text string) net.Conn {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(b.URL, "http://"))
+		conn, err := net.Dial("tcp", listener.Addr().String())
 		testenv.Must(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		testenv.Must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
@@ -79,7 +79,7 @@ func TestOldestStrangerMakesWay(t *testing.T) {
 	}
 	answered := func(conn net.Conn) bool { _, err := conn.Read(make([]byte, 4096)); return err == nil }
 	const health = "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
-	revoke, _ := http.NewRequest(http.MethodPost, b.URL+revokePath, nil)
+	revoke, _ := http.NewRequest(http.MethodPost, "http://127.0.0.1"+revokePath, nil)
 	revoke.SetBasicAuth("A", authdtest.Secret("A"))
 	client := dial("")
 	testenv.Must(t, revoke.Write(client))
@@ -91,5 +91,8 @@ func TestOldestStrangerMakesWay(t *testing.T) {
 		if fmt.Fprint(conns[i], health); answered(conns[i]) != want {
 			t.Errorf("connection %d: open should be %v", i, want)
 		}
+	}
+	if fmt.Fprint(conns[3], "GET /healthz HTTP/1.1\r\nHost: x\r\n"+strings.Repeat("a:\r\n", 1000)+"\r\n"); answered(conns[3]) {
+		t.Error("long headers cost nothing")
 	}
 }

@@ -32,9 +32,7 @@ func start(t testing.TB, changes ...string) *bed {
 	testenv.Must(t, err)
 	service, err := Open(t.Context(), config, io.Discard)
 	testenv.Must(t, err)
-	server := httptest.NewUnstartedServer(nil)
-	server.Config = service.server()
-	server.Start()
+	server := httptest.NewServer(service)
 	t.Cleanup(func() {
 		server.Close()
 		testenv.Must(t, service.Close())

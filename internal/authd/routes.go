@@ -116,7 +116,7 @@ func (s *Service) dispatch(w http.ResponseWriter, r *http.Request, route *route)
 		w.Header()["WWW-Authenticate"] = []string{`Basic realm="qualify-authority", charset="UTF-8"`}
 		return &failure{http.StatusUnauthorized, "invalid_client", "send a known client id and its secret with HTTP Basic authentication"}
 	}
-	s.strangers.trust(r.Context())
+	trust(r.Context())
 	if route.role != "" && !caller.has(route.role) {
 		return &failure{status: http.StatusForbidden, Description: "client " + caller.ID + " lacks the role " + route.role}
 	}
@@ -150,7 +150,7 @@ func (s *Service) answer(w http.ResponseWriter, r *http.Request, route *route, c
 
 // handle takes the body's turn only for as long as the handler runs, so that a slow client holds up no other.
 func (s *Service) handle(ctx context.Context, route *route, caller *client, body []byte) (any, *failure) {
-	leave, f := s.decoded.enter(ctx, int64(len(body)))
+	leave, f := s.decoded.enter(ctx, min(int64(len(body)), decodedBytes))
 	defer leave()
 	if f != nil {
 		return nil, f

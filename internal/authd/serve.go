@@ -15,6 +15,8 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
+const maxHeaderBytes = 8 << 10
+
 func tlsConfig(files TLS) (*tls.Config, error) {
 	if files.Cert == "" {
 		return nil, nil
@@ -29,7 +31,7 @@ func tlsConfig(files TLS) (*tls.Config, error) {
 func (s *Service) server() *http.Server {
 	return &http.Server{
 		Handler: s, TLSConfig: s.tls, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		ConnContext: s.strangers.admit, ConnState: s.strangers.changed, MaxHeaderBytes: 8 << 10,
+		ConnContext: withConn, MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 }
@@ -40,6 +42,7 @@ func (s *Service) Serve(ctx context.Context) error {
 	if err != nil {
 		return &verdict.Refusal{Problem: err.Error(), Hint: `stop what uses that address, or change "listen" in the configuration`}
 	}
+	listener = &strangers{TCPListener: listener.(*net.TCPListener), room: strangersBudget}
 	server := s.server()
 	ctx, stop := context.WithCancel(ctx)
 	var tasks sync.WaitGroup

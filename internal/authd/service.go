@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -33,7 +32,6 @@ type Service struct {
 	log       *slog.Logger
 	warnings  *rate.Limiter
 
-	strangers          strangers
 	receiving, decoded room
 }
 
@@ -42,7 +40,6 @@ func Open(ctx context.Context, config *Config, w io.Writer) (*Service, error) {
 	s := &Service{
 		config: config, clients: clientsOf(config),
 		log: slog.New(slog.NewTextHandler(redacting{w}, nil)), warnings: rate.NewLimiter(1, 10),
-		strangers: strangers{limit: maxStrangers, since: map[net.Conn]time.Time{}},
 		receiving: newRoom(receivingBytes), decoded: newRoom(decodedBytes),
 	}
 	var rightsErr, identityErr, tlsErr error

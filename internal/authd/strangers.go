@@ -1,77 +1,113 @@
 package authd
 
 import (
+	"container/list"
 	"context"
 	"crypto/tls"
 	"net"
-	"net/http"
 	"sync"
-	"time"
+	"sync/atomic"
 )
 
+// What a connection may take in memory: its buffers, and for each byte of headers, their map.
 const (
-	maxStrangers  = 1024
-	strangerGrace = time.Second
+	connBytes       = 16 << 10
+	perHeaderByte   = 30
+	mostConnBytes   = connBytes + perHeaderByte*(maxHeaderBytes+4096) // net/http allows that much more
+	strangersBudget = 96 << 20
 )
 
-// strangers are the connections on which no client has authenticated yet. Each can hold 150 kB of headers,
-// so past a number of them the oldest makes way. Refusing the newest would let anyone lock the clients out.
+// strangers are the connections on which no client has authenticated yet. Once they could take more than a budget,
+// the oldest is closed. Refusing the newest would let anyone lock the clients out.
 type strangers struct {
-	limit int
+	*net.TCPListener
 
 	mu    sync.Mutex
-	since map[net.Conn]time.Time
+	room  int
+	conns list.List // of *conn, oldest first
+}
+
+type conn struct {
+	*net.TCPConn
+	strangers *strangers
+	known     atomic.Bool // trusted or closed, and so off the list
+	place     *list.Element
+	charged   int
+}
+
+func (s *strangers) Accept() (net.Conn, error) {
+	tcp, err := s.AcceptTCP()
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{TCPConn: tcp, strangers: s}
+	s.mu.Lock()
+	c.place = s.conns.PushBack(c)
+	s.mu.Unlock()
+	c.charge(connBytes)
+	return c, nil
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.TCPConn.Read(p)
+	if !c.known.Load() {
+		c.charge(n * perHeaderByte)
+	}
+	return n, err
+}
+
+func (c *conn) Close() error {
+	c.release()
+	return c.TCPConn.Close()
+}
+
+func (c *conn) charge(bytes int) {
+	s := c.strangers
+	var evicted []*conn
+	s.mu.Lock()
+	if !c.known.Load() {
+		bytes = min(bytes, mostConnBytes-c.charged)
+		c.charged, s.room = c.charged+bytes, s.room-bytes
+	}
+	for s.room < 0 {
+		oldest := s.conns.Front().Value.(*conn)
+		s.remove(oldest)
+		evicted = append(evicted, oldest)
+	}
+	s.mu.Unlock()
+	for _, oldest := range evicted {
+		_ = oldest.Close()
+	}
+}
+
+func (c *conn) release() {
+	if !c.known.Load() {
+		c.strangers.mu.Lock()
+		defer c.strangers.mu.Unlock()
+		c.strangers.remove(c)
+	}
+}
+
+func (s *strangers) remove(c *conn) {
+	if !c.known.Swap(true) {
+		s.conns.Remove(c.place)
+		s.room += c.charged
+	}
 }
 
 type connKey struct{}
 
-// admit is the server's ConnContext. While it waits, no connection is accepted.
-func (s *strangers) admit(ctx context.Context, conn net.Conn) context.Context {
-	for !s.tryAdmit(conn) {
-		time.Sleep(2 * time.Millisecond)
+// withConn is the server's ConnContext.
+func withConn(ctx context.Context, c net.Conn) context.Context {
+	if secure, ok := c.(*tls.Conn); ok {
+		c = secure.NetConn()
 	}
-	return context.WithValue(ctx, connKey{}, conn)
-}
-
-func (s *strangers) tryAdmit(conn net.Conn) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.since) >= s.limit {
-		var oldest net.Conn
-		first := time.Now().Add(-strangerGrace)
-		for other, since := range s.since {
-			if since.Before(first) {
-				oldest, first = other, since
-			}
-		}
-		if oldest == nil {
-			return false
-		}
-		delete(s.since, oldest)
-		if secure, ok := oldest.(*tls.Conn); ok {
-			oldest = secure.NetConn() // its own Close would wait for the peer to read
-		}
-		_ = oldest.Close()
-	}
-	s.since[conn] = time.Now()
-	return true
-}
-
-// changed is the server's ConnState.
-func (s *strangers) changed(conn net.Conn, state http.ConnState) {
-	if state == http.StateClosed {
-		s.forget(conn)
-	}
+	return context.WithValue(ctx, connKey{}, c)
 }
 
 // trust takes the context of an authenticated request.
-func (s *strangers) trust(ctx context.Context) {
-	conn, _ := ctx.Value(connKey{}).(net.Conn)
-	s.forget(conn)
-}
-
-func (s *strangers) forget(conn net.Conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.since, conn)
+func trust(ctx context.Context) {
+	if c, ok := ctx.Value(connKey{}).(*conn); ok {
+		c.release()
+	}
 }
