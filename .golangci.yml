@@ -42,6 +42,10 @@ linters:
         sandbox:
           files: ["**/internal/{manifest,digest,verdict,plain}/**"]
           deny: [{pkg: github.com/qualify/qualify/internal/sandbox}]
+        backends:
+          files: ["**/internal/sandbox/{namespaces,keeper,confine}/**"]
+          deny: [{pkg: github.com/qualify/qualify/internal/sandbox/strongest}, {pkg: github.com/qualify/qualify/internal/sandbox/namespaces},
+            {pkg: github.com/qualify/qualify/internal/sandbox/keeper}]
         manifest:
           files: ["**/internal/{digest,verdict,plain}/**"]
           deny: [{pkg: github.com/qualify/qualify/internal/manifest}]

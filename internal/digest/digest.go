@@ -47,7 +47,7 @@ type Stamp struct {
 	Inode   uint64
 	Changed int64
 	// Print is a hash of the bytes, if it was asked for, that only this process can compare: its key is random.
-	// It shows a change that no time stamp does, such as one through a memory map, at a sixth of SHA-256's cost.
+	// It shows a change that no time stamp does, such as one through a memory map, at a seventh of SHA-256's cost.
 	Print uint64
 }
 

@@ -104,7 +104,7 @@ const largeFolder = 100
 // folder walks a folder that holds these pinned files.
 func (w *walk) folder(parent int, path, dir string, pinned []string) {
 	fd, bases := w.read(parent, path, dir)
-	defer unix.Close(fd) //nolint:errcheck // it was only read
+	defer unix.Close(fd)
 	_, isSubmodule := w.Submodules[digest.Name(dir)]
 	skip := len(child(dir, ""))
 	for _, base := range bases {
