@@ -46,7 +46,8 @@ Exit codes:
 		Use:   "init DIR",
 		Short: "Write a working configuration with fresh secrets",
 		Long: `Write authority.yaml, sample policies and a sample identity provider's key into DIR.
-The clients' secrets and an ID token of a sample user go to DIR/secrets.env. Nothing is overwritten.`,
+The clients' secrets and an ID token of a sample user go to DIR/secrets.env,
+which is added to DIR/.gitignore. Nothing is overwritten.`,
 		Example: "  qualify-authority init demo",
 		Args:    cobra.ExactArgs(1),
 		RunE:    initialize,

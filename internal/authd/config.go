@@ -88,6 +88,11 @@ func Load(path string) (*Config, error) {
 	if err := yaml.Load(text, c, yaml.WithKnownFields()); err != nil {
 		faults = yamlFaults(err)
 	} else {
+		// "database:" with nothing after it is a template that wasn't filled in, not a wish for the default.
+		var written struct{ Database yaml.Node }
+		if yaml.Load(text, &written) == nil && !written.Database.IsZero() && written.Database.ShortTag() == "!!null" {
+			c.Database = ""
+		}
 		faults = c.faults()
 	}
 	if len(faults) > 0 {
@@ -112,7 +117,10 @@ func yamlFaults(err error) []string {
 	var faults []string
 	for _, e := range all.Errors {
 		message, _, _ := strings.Cut(e.Message, " in type authd.")
-		faults = append(faults, fmt.Sprintf("line %d: %s", e.Mark.Line, message))
+		if e.Mark.Line > 0 {
+			message = fmt.Sprintf("line %d: %s", e.Mark.Line, message)
+		}
+		faults = append(faults, message)
 	}
 	return faults
 }

@@ -38,6 +38,7 @@ func TestRefusedConfigurations(t *testing.T) {
 		{"clients:\n", bomb, "aliasing"},
 		{"authority.db", "mysql://u:hunter2@127.0.0.1/db", "database: must be"},
 		{"authority.db", "${DATABASE_URL}", "variables aren't expanded"},
+		{"authority.db", "", "database: must be"},
 		{"authority.db", "$DATABASE_URL", "variables aren't expanded"},
 		{"authority.db", "dbname=a password=hunter2", "database: must be"},
 		{"authority.db", "postgres:/u:hunter2@db", "database: must be"},
@@ -106,6 +107,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s changed the rights: %v", name, err)
 		}
 		testenv.Must(t, s.Close())
+	}
+}
+
+func TestInitKeepsSecretsOutOfGit(t *testing.T) {
+	repo := testenv.Repo(t, map[string]string{".gitignore": "*.log"})
+	testenv.Write(t, repo, map[string]string{"mine.log": ""})
+	testenv.Must(t, Init(repo))
+	if status := testenv.Git(t, repo, "status", "--short"); strings.Contains(status, SecretsFile) || strings.Contains(status, "mine.log") || !strings.Contains(status, ConfigFile) {
+		t.Errorf("git would add\n%s", status)
 	}
 }
 

@@ -76,8 +76,19 @@ func Init(dir string) error {
 	if err != nil {
 		return &verdict.Refusal{Problem: err.Error(), Hint: "name a new folder that you can write to; nothing was changed"}
 	}
-	// One that is there already is the user's to keep.
-	_ = writeAll(dir, [][2]string{{".gitignore", SecretsFile + "\nauthority.db*\n"}})
+	return keepOutOfGit(dir)
+}
+
+// keepOutOfGit adds the secrets and the database to the folder's .gitignore, which may be the user's own.
+func keepOutOfGit(dir string) error {
+	file, err := os.OpenFile(filepath.Join(dir, ".gitignore"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err == nil {
+		_, err = file.WriteString("\n/" + SecretsFile + "\n/authority.db*\n")
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("the configuration is written, but keep %s out of git yourself: %w", SecretsFile, err)
+	}
 	return nil
 }
 
