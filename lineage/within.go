@@ -62,6 +62,9 @@ func (s Scope) size() int {
 	size := len(s)
 	for i := range s {
 		size += len(s[i].Actions) + len(s[i].Resources)
+		for _, limit := range s[i].Limits {
+			size += 1 + len(limit.OneOf)
+		}
 	}
 	return size
 }
