@@ -144,6 +144,7 @@ func TestPythonLoadsByOrigin(t *testing.T) {
 			{"tracked-and-edited", path, `echo >>helpers/kept.py; $RUN -m kept`, unpinned, "kept.py", loaded.Edited},
 			{"killed", path, `$RUN -c 'import os; os.closerange(0, 99); import stray; os.kill(os.getpid(), 9)'; true`, unpinned, "", ""},
 			{"log-replaced", path, `$RUN -c 'import os; os.dup2(os.open("/tmp/own", os.O_CREAT | os.O_WRONLY), 60); import stray'; test ! -s /tmp/own || echo >src/tool.py`, unpinned, "", ""},
+			{"few-files", path, `ulimit -n 20; $RUN -c 'import stray'`, unpinned, "helpers/stray.py", loaded.Untracked},
 			{"linked-file", "", `ln -s $PWD/helpers/../helpers/stray.py /tmp/a.py; ln -s a.py /tmp/b.py; $RUN -c 'import runpy; runpy.run_path("/tmp/b.py")'`, unpinned, "helpers/stray.py", loaded.Untracked},
 			{"forked", path, `$RUN -c 'import os; os.wait() if os.fork() else (__import__("stray"), os._exit(0))'`, unpinned, "", ""},
 			{"child-with-own-env", "", `$RUN -c 'import subprocess as s, sys; s.check_call([sys.executable, "helpers/stray.py"], env={})'`, unpinned, "", ""},

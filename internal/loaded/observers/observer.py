@@ -86,8 +86,12 @@ def open_log() -> None:
     try:
         fstat(SPARE_FD)
     except OSError:
-        low, fd = fd, dup2(fd, SPARE_FD, False)
-        close(low)
+        try:
+            dup2(fd, SPARE_FD, False)
+            close(fd)
+            fd = SPARE_FD
+        except OSError:  # past the limit on open files
+            pass
     log_fd, log_inode, log_device = fd, *fstat(fd)[1:3]
 
 
