@@ -197,8 +197,8 @@ func TestAReportOfAnotherCheckNeverCounts(t *testing.T) {
 	o.check("a", verdict.MissingOrInvalidEvidence)
 	o.check("b", verdict.MissingOrInvalidEvidence)
 
-	dir := project(t, reports, scriptCheck("idle", "json_evidence: out/a.json", "sleep 0.4"),
-		scriptCheck("other", "exit_code_only: true, env: {TO: '{output}/out/a.json'}", `sleep 0.2; mkdir $OUT/out; echo '{"status": "passed"}' >$TO`))
+	dir := project(t, reports, scriptCheck("idle", "json_evidence: out/a b.json", "sleep 0.4"),
+		scriptCheck("other", "exit_code_only: true, env: {TO: '{output}/./out/a b.json'}", `sleep 0.2; mkdir $OUT/out; echo '{"status": "passed"}' >"$TO"`))
 	runManifest(t, dir, "--jobs=2").exits(1).check("idle", verdict.MissingOrInvalidEvidence)
 }
 

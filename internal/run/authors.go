@@ -2,6 +2,7 @@ package run
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -29,9 +30,9 @@ func newAuthors(m *manifest.Manifest) *authors {
 func (a *authors) takeTurn(i int, spec *manifest.Check) (done func()) {
 	named := map[int]sync.Locker{}
 	for _, text := range slices.AppendSeq(slices.Clone(spec.Argv), maps.Values(spec.Env)) {
-		for _, word := range words(text) {
+		for _, word := range append(words(text), text) {
 			// The folder may go by any name, as in {output}/a.xml and $1/a.xml.
-			if author, ok := a.of[word[strings.IndexByte(word, '/')+1:]]; ok {
+			if author, ok := a.of[path.Clean("./"+word[strings.IndexByte(word, '/')+1:])]; ok {
 				named[author] = a.turns[author].RLocker()
 			}
 		}
