@@ -159,27 +159,28 @@ func TestFallbackLeavesNothingWhenKilled(t *testing.T) {
 	}
 }
 
-// Without overlays the cache stays in sight, but can't be read.
+// Without overlays the cache stays in sight, and other programs can read it.
 func TestFallbackNeverRunsStaleBytecode(t *testing.T) {
 	t.Parallel()
 	python := testenv.Need(t, "/usr/bin/python3")
-	flags := map[string]string{"plain": "-u", "no-variables": "-E", "isolated": "-I"}
-	checks := []string{scriptCheck("copies", "exit_code_only: true", "cp -r . $TMPDIR/copy")}
-	for id, flag := range flags {
-		checks = append(checks, "id: "+id+", exit_code_only: true, argv: [sh, run.sh, "+flag+"]")
+	scripts := map[string]string{"plain": "sh run.sh", "no-variables": "sh run.sh -E", "isolated": "sh run.sh -I",
+		"copied":   "cp -a . $TMPDIR/copy; cd $TMPDIR/copy; sh run.sh -I",
+		"packed":   "tar cf $TMPDIR/a.tar .; " + python + " -m tarfile -c $TMPDIR/b.tar .; echo pinned",
+		"searched": "grep -r --exclude=qualify.yaml pinned . >/dev/null; echo pinned",
+		"compiled": "cd $TMPDIR; echo >new.py; sleep 0.02; " + python + ` -c 'import py_compile as c; assert any(open(c.compile("new.py"), "rb").read())'; echo pinned`}
+	var checks []string
+	for id, script := range scripts {
+		checks = append(checks, scriptCheck(id, "exit_code_only: true", "set -e; "+script))
 	}
 	dir := project(t, map[string]string{"answer.py": "print('pinned')\n",
-		"run.sh": python + ` $1 -c 'import sys; sys.path.append("."); import answer; open(__import__("json").__cached__)'`}, checks...)
+		"run.sh": python + ` $1 -c 'import sys; sys.path.append("."); import answer, json; assert any(open(json.__cached__, "rb").read())'`}, checks...)
 	shell(t, dir, `echo "print('cached')" >answer.py; `+python+` -m compileall -q --invalidation-mode unchecked-hash answer.py; git checkout -q answer.py`)
 	output := testenv.Dir(t) + "/out"
 	o := outcomeOf(t, restricted(t, "like-docker", dir, "--output-dir", output))
 	o.dir = output
-	for id := range flags {
+	for id := range scripts {
 		if got := testenv.Read(t, output, string(o.check(id, "").Stdout.Path)); got != "pinned\n" {
 			t.Errorf("%s ran %q", id, got)
 		}
-	}
-	if hint := o.check("copies", verdict.NonzeroExit).Hint; !strings.Contains(hint, "__pycache__") {
-		t.Errorf("hint: %s", hint)
 	}
 }

@@ -186,6 +186,9 @@ func (e *execution) execute(ctx context.Context) *stop {
 		e.collectEvidence()
 		e.evidenceError(e.collectLoads(context.WithoutCancel(ctx)))
 	}
+	if stopped == nil && c.LoadObservation == receipt.NotObserved && e.bytecodeInSight() {
+		return stopf(verdict.UnmetRequirement, "it may have run stale bytecode, which this sandbox can't hide: remove the sources' __pycache__ folders")
+	}
 	return stopped
 }
 

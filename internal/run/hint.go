@@ -97,13 +97,8 @@ var symptoms = []symptom{
 		`to build links, routes and filters, set "network: lab"`},
 }
 
-// withoutOverlays come after the first of the symptoms.
-var withoutOverlays = []symptom{
-	{[]string{".pyc' for reading", ".pyc: cannot open", ".pyc: permission denied"}, nil,
-		`this sandbox keeps checks from reading the sources' __pycache__ folders, which may be stale: remove them, or don't copy them`},
-	{[]string{"permission denied", "eacces:", "read-only file system", "erofs:"}, nil,
-		`the sources or "scratch" folders got no throwaway overlay here, and are read-only: write below {output} or $TMPDIR, or see "qualify doctor"`},
-}
+var withoutOverlays = symptom{signs: []string{"permission denied", "eacces:", "read-only file system", "erofs:"},
+	remedy: `the sources or "scratch" folders got no throwaway overlay here, and are read-only: write below {output} or $TMPDIR, or see "qualify doctor"`}
 
 // hint is the next step for a check that didn't pass.
 func (e *execution) hint() string {
@@ -124,7 +119,7 @@ func (e *execution) hint() string {
 	said = bytes.ToLower(said)
 	candidates := symptoms
 	if e.box != nil && len(e.box.ReadOnly()) > 0 {
-		candidates = slices.Insert(slices.Clone(symptoms), 1, withoutOverlays...)
+		candidates = slices.Insert(slices.Clone(symptoms), 1, withoutOverlays)
 	}
 	for _, s := range candidates {
 		if (s.modes == nil || slices.Contains(s.modes, spec.Network)) &&

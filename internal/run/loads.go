@@ -74,6 +74,11 @@ func (e *execution) observeLoads(ctx context.Context) *stop {
 	return nil
 }
 
+// bytecodeInSight reports whether checks can see caches that Python would trust.
+func (r *runner) bytecodeInSight() bool {
+	return !r.sandbox.Info().Hides && slices.ContainsFunc(r.overlays, func(o sandbox.Overlay) bool { return len(o.Hide) > 0 })
+}
+
 var namesInterpreter = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(^|[\s/])(python[\d.]*|pytest|node)(\s|$)`)
 })

@@ -26,8 +26,8 @@ type Info struct {
 	Backend string
 	// HostSockets is "blocked" if no Unix socket of the host can be reached, or "partial".
 	HostSockets string
-	// Overlays says whether the backend has any. Without them, only Overlay.Hide takes effect.
-	Overlays bool
+	// Overlays says whether the backend has any, and Hides whether Overlay.Hide takes effect, with or without them.
+	Overlays, Hides bool
 	// SharesNetwork says that boxes see the host's interfaces, as they have no network namespace.
 	SharesNetwork bool
 	// Files is the read-only folder where boxes find the files that the backend was given.
@@ -75,7 +75,7 @@ type Spec struct {
 // An Overlay is a host folder that seems writable.
 type Overlay struct {
 	Path string
-	Hide []string // folders below Path, relative to it, whose files the box can't read
+	Hide []string // folders of bytecode that Python must not find, relative to Path
 	// Links are symbolic links that only the box sees: targets by name, relative to Path.
 	Links map[string]string
 }

@@ -19,7 +19,7 @@ const (
 )
 
 // fileRights are those that a rule for a file, and not a folder, can grant.
-const fileRights = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+const fileRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 
 // ChangeRights are all the ways to change files that this version of Landlock can refuse.
 func ChangeRights(abi int) uint64 {

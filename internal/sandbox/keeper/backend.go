@@ -33,6 +33,9 @@ var keptLimits = []string{
 		"been killed, the check's own processes would have lived on.",
 }
 
+const bytecodeLimit = "Bytecode cached beside the sources couldn't be hidden. If there was any, Python was told to ignore it, " +
+	"which it doesn't heed if a script starts it with -E or -I."
+
 func (k *backend) Info() sandbox.Info                      { return k.info }
 func (k *backend) Supports(network manifest.Network) error { return k.lacks[network] }
 
@@ -45,7 +48,7 @@ func (k *backend) Open(spec sandbox.Spec) (sandbox.Box, error) {
 	}
 	// The names are short because the path of a Unix socket in TMPDIR has about 100 bytes.
 	private := filepath.Join(k.dir, strconv.FormatInt(k.boxes.Add(1), 36))
-	b := &box{owner: k, order: order{Network: spec.Network, Private: private, Shared: private + "-shm", ABI: k.abi}}
+	b := &box{owner: k, order: order{Network: spec.Network, Private: private, Shared: private + "-shm", ABI: k.abi, Hidden: map[string]bool{}}}
 	var err error
 	if spec.Output != "" {
 		b.order.Output, err = filepath.EvalSymlinks(spec.Output)
@@ -60,7 +63,7 @@ func (k *backend) Open(spec sandbox.Spec) (sandbox.Box, error) {
 	for _, o := range spec.Overlays {
 		for _, name := range o.Hide {
 			if path, err := filepath.EvalSymlinks(filepath.Join(o.Path, name)); err == nil {
-				b.order.Hidden = append(b.order.Hidden, path)
+				b.order.Hidden[path] = true
 			}
 		}
 		if spec.Output == "" || !sandbox.Within(filepath.Clean(o.Path), spec.Output) {

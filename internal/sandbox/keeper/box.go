@@ -41,7 +41,11 @@ func (*box) Touched() []string    { return nil }
 
 // Env also has Go's build cache, as Go can't do with one that is read-only.
 func (b *box) Env() map[string]string {
-	return map[string]string{"TMPDIR": b.Private() + "/tmp", "GOCACHE": b.Private() + "/home/.cache/go-build"}
+	env := map[string]string{"TMPDIR": b.Private() + "/tmp", "GOCACHE": b.Private() + "/home/.cache/go-build"}
+	if len(b.order.Hidden) > 0 && !b.owner.info.Hides {
+		env["PYTHONPYCACHEPREFIX"] = b.Private() + "/pycache"
+	}
+	return env
 }
 
 // takePorts waits until no other box uses the host's loopback. Stop gives it back.

@@ -6,7 +6,6 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +20,6 @@ func (b *broker) guardIPC() {
 		b.refuse(call, unix.ENOSYS)
 	}
 	workingFolder := confine.Is(0, unix.AT_FDCWD&math.MaxUint32)
-	b.guardOpen(unix.SYS_OPENAT, 1, workingFolder)
 	b.handle(unix.SYS_LINKAT, b.linkShared(1, 3), workingFolder)
 	b.handle(unix.SYS_UNLINKAT, b.unlinkShared(1), workingFolder, confine.Is(2, 0))
 	if b.ABI >= confine.ABIUnixSockets {
@@ -83,27 +81,13 @@ func (c *caller) socketName(address uint64, size int) (string, error) {
 	return string(data[family:]), nil
 }
 
-// guardOpen leads shm_open and sem_open, which Python's multiprocessing needs, to a folder of the box. The C library
-// opens those files with O_NOFOLLOW or O_EXCL, so most other opens never wait for the broker.
-func (b *broker) guardOpen(call uint32, path int, tests ...confine.Test) {
-	flags := uint32(path + 1)
-	b.guardTruncation(call, flags)
-	b.handle(call, func(c *caller) (int, error) {
-		name, ok := b.shared(c, path)
-		if !ok {
-			return 0, errProceed
-		}
-		fd, err := unix.Open(name, c.int(path+1)|unix.O_CLOEXEC, uint32(c.parameters[path+2]))
-		if err != nil {
-			return 0, err
-		}
-		defer sandbox.CloseAll(fd)
-		add := struct {
-			id                    uint64
-			_, source, _, fdFlags uint32
-		}{id: c.id, source: uint32(fd), fdFlags: uint32(c.int(path+1) & unix.O_CLOEXEC)}
-		return b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
-	}, append(tests, confine.LacksBits(flags, unix.O_NOFOLLOW|unix.O_EXCL, 0), confine.HasBits(flags, unix.O_DIRECTORY|unix.O_PATH, 0))...)
+// openShared leads shm_open and sem_open, which Python's multiprocessing needs, to a folder of the box.
+func (b *broker) openShared(c *caller, path int) (int, error) {
+	name, ok := b.shared(c, path)
+	if !ok {
+		return 0, errProceed
+	}
+	return unix.Open(name, c.int(path+1)|unix.O_CLOEXEC, uint32(c.parameters[path+2]))
 }
 
 func (b *broker) linkShared(from, to int) handler {

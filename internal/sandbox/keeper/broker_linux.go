@@ -3,6 +3,8 @@ package keeper
 import (
 	"bytes"
 	"errors"
+	"math"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +23,7 @@ type broker struct {
 	rules    []confine.Rule
 	handlers map[uint32]handler
 	listener int
+	started  time.Time
 	bound    map[string]bool // the abstract sockets that the check has named
 }
 
@@ -31,10 +34,11 @@ type handler func(*caller) (int, error)
 var errProceed = errors.New("proceed")
 
 func newBroker(o *order) *broker {
-	b := &broker{order: o, handlers: map[uint32]handler{}, bound: map[string]bool{}}
+	b := &broker{order: o, started: time.Now(), handlers: map[uint32]handler{}, bound: map[string]bool{}}
 	b.guardMetadata()
 	b.guardProcesses()
 	b.guardIPC()
+	b.guardOpen(unix.SYS_OPENAT, 1, confine.Is(0, unix.AT_FDCWD&math.MaxUint32))
 	b.guardOldCalls()
 	return b
 }

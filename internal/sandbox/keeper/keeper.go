@@ -38,10 +38,10 @@ type order struct {
 	Argv, Env []string
 	Network   manifest.Network
 	Private   string
-	Output    string   // may be empty
-	Shared    string   // a folder that stands in for /dev/shm
-	Hidden    []string // folders whose files can't be read, by their real paths
-	ABI       int      // Landlock's
+	Output    string          // may be empty
+	Shared    string          // a folder that stands in for /dev/shm
+	Hidden    map[string]bool // folders of bytecode, by their real paths
+	ABI       int             // Landlock's
 }
 
 func (o *order) writable() []string {

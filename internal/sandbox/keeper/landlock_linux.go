@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -67,6 +66,11 @@ func fallbackInfo(dir string, abi int, cause string) sandbox.Info {
 	}, keptLimits, []string{
 		"The checks had no netlink, System V IPC or POSIX message queues. They could write to the terminals in /dev/pts that their user owns.",
 	})}
+	// From scope 2 on, Yama keeps the broker from reading which file a call names.
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	if info.Hides = string(scope) < "2"; !info.Hides {
+		info.Limits = append(info.Limits, bytecodeLimit)
+	}
 	if abi < confine.ABIUnixSockets {
 		info.HostSockets = sandbox.SocketsPartial
 		info.Limits = append(info.Limits, "This kernel's Landlock can't restrict Unix sockets by path. Each address was checked before "+
@@ -125,10 +129,7 @@ func confineThread(o *order, rules []confine.Rule) (listener int, err error) {
 		// A tunnel would be a link in the host's network.
 		writable = append(writable, slices.DeleteFunc(paths, func(path string) bool { return path == "/dev/net/tun" })...)
 	}
-	if err = confine.Landlock(o.ABI, confine.ChangeRights(o.ABI), writable); err == nil && len(o.Hidden) > 0 {
-		err = confine.Landlock(o.ABI, unix.LANDLOCK_ACCESS_FS_READ_FILE, allBut(o.Hidden))
-	}
-	if err != nil {
+	if err := confine.Landlock(o.ABI, confine.ChangeRights(o.ABI), writable); err != nil {
 		return 0, fmt.Errorf("apply Landlock: %w", err)
 	}
 	// Netlink would talk to the host's network.
@@ -138,31 +139,4 @@ func confineThread(o *order, rules []confine.Rule) (listener int, err error) {
 		listener, err = confine.Filter(rules, firstUnknownCall, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	return listener, err
-}
-
-// allBut covers the file system without the hidden folders, as Landlock can only allow: it lists all that stands
-// beside the way to them. It leaves out links, which could lead back into one.
-func allBut(hidden []string) (paths []string) {
-	onTheWay := map[string]bool{}
-	for _, path := range hidden {
-		for dir := filepath.Dir(path); !onTheWay[dir]; dir = filepath.Dir(dir) {
-			onTheWay[dir] = true
-		}
-	}
-	for _, path := range hidden {
-		onTheWay[path] = false
-	}
-	for dir, open := range onTheWay {
-		if !open {
-			continue
-		}
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
-			if _, known := onTheWay[path]; !known && entry.Type() != fs.ModeSymlink {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
 }

@@ -273,22 +273,6 @@ func TestFallbackLinksLeadNowhere(t *testing.T) {
 	})
 }
 
-func TestFallbackHidesFolders(t *testing.T) {
-	forEachLandlock(t, func(t *testing.T, s *sandbox.Sandbox, _ int) {
-		dir, output := testenv.Dir(t), testenv.Dir(t)
-		testenv.Write(t, dir, map[string]string{"top": "", "cache/a": "", "pkg/file": "", "pkg/cache/a": "", "pkg/data/a": ""})
-		testenv.Must(t, os.Symlink("pkg", dir+"/link"))
-		box, err := s.Open(sandbox.Spec{Network: manifest.DenyAll, Output: output, Overlays: []sandbox.Overlay{{Path: dir, Hide: []string{"cache", "pkg/cache"}}}})
-		testenv.Must(t, err)
-		defer box.Close()
-		text := `no() { if "$@"; then exit 1; fi; }; no cat cache/a; no cat pkg/cache/a; no cat link/cache/a
-			cat top pkg/file link/data/a /etc/passwd /proc/self/status >` + output + `/new; cat ` + output + `/new; find .`
-		if _, err := sandbox.Output(t.Context(), box, script(dir, "set -x; "+text), nil); err != nil {
-			t.Error(err)
-		}
-	})
-}
-
 func TestFallbackEndsDaemons(t *testing.T) {
 	forEachLandlock(t, func(t *testing.T, s *sandbox.Sandbox, _ int) {
 		dir := testenv.Dir(t)

@@ -23,6 +23,7 @@ func newSeatbelt(dir, keeper string) *backend {
 		lacks: map[manifest.Network]error{manifest.Lab: errors.New(
 			`network lab needs Linux's network namespaces: run it on Linux, and say so with "requires: {os: [linux]}"`)},
 		info: sandbox.Info{Backend: sandbox.MacOS, HostSockets: sandbox.SocketsBlocked, SharesNetwork: true, Files: dir + "/files", Limits: slices.Concat(keptLimits, []string{
+			bytecodeLimit,
 			"On macOS, descendants were tracked by PID and start time. One that left its process group, environment and " +
 				"output behind before it was seen would have lived on unnoticed, still confined.",
 			"On macOS, a deny_all check could create an IP socket, but neither bind nor connect it.",
@@ -61,10 +62,6 @@ const folderProfile = `(allow file-write* file-ioctl (subpath (param "%[1]s")))
 (allow network-outbound (remote unix-socket (subpath (param "%[1]s"))))
 `
 
-// hiddenProfile overrides the base profile, as the last rule that fits decides. The folder can still be listed.
-const hiddenProfile = `(deny file-read-data (require-all (subpath (param "%s")) (vnode-type REGULAR-FILE)))
-`
-
 // loopbackProfile filters outbound by the remote address: by the local one, an unbound socket may go anywhere.
 // Servers bind the wildcard address, which "localhost" doesn't match.
 const loopbackProfile = `(allow system-socket (socket-domain AF_INET) (socket-domain AF_INET6))
@@ -79,11 +76,6 @@ func seatbeltArguments(o *order) (args []string) {
 	for i, folder := range o.writable() {
 		name := fmt.Sprint("FOLDER", i)
 		profile += fmt.Sprintf(folderProfile, name)
-		args = append(args, "-D", name+"="+folder)
-	}
-	for i, folder := range o.Hidden {
-		name := fmt.Sprint("HIDDEN", i)
-		profile += fmt.Sprintf(hiddenProfile, name)
 		args = append(args, "-D", name+"="+folder)
 	}
 	if o.Network == manifest.Loopback {

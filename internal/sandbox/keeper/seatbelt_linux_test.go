@@ -60,10 +60,9 @@ func TestSeatbeltProbeFailsIfTheProfileIsRefused(t *testing.T) {
 func TestProfileHoldsNoPathAndNoWayOut(t *testing.T) {
 	const odd = `/out "put")(allow default)(\`
 	for _, network := range []manifest.Network{manifest.DenyAll, manifest.Loopback} {
-		args := seatbeltArguments(&order{Network: network, Private: "/private/box", Output: odd, Hidden: []string{"/cache"}})
+		args := seatbeltArguments(&order{Network: network, Private: "/private/box", Output: odd})
 		profile := args[slices.Index(args, "-p")+1]
-		if !slices.Equal(args[:6], []string{"-D", "FOLDER0=/private/box", "-D", "FOLDER1=" + odd, "-D", "HIDDEN0=/cache"}) ||
-			!strings.Contains(profile, `(deny file-read-data (require-all (subpath (param "HIDDEN0"))`) || strings.Contains(profile, "/out") || strings.Contains(profile, "/box") {
+		if !slices.Equal(args[:4], []string{"-D", "FOLDER0=/private/box", "-D", "FOLDER1=" + odd}) || strings.Contains(profile, "/out") || strings.Contains(profile, "/box") {
 			t.Errorf("paths must be parameters: %q", args)
 		}
 		if strings.Count(profile, "(") != strings.Count(profile, ")") || !strings.HasPrefix(profile, "(version 1)\n(deny default)\n") {
@@ -75,6 +74,19 @@ func TestProfileHoldsNoPathAndNoWayOut(t *testing.T) {
 				t.Errorf("%s has %s", network, rule)
 			}
 		}
+	}
+}
+
+func TestSeatbeltTellsPythonToIgnoreCaches(t *testing.T) {
+	s, dir := seatbeltWith(t, confinesNone), testenv.Dir(t)
+	testenv.Write(t, dir, map[string]string{"__pycache__/a.pyc": ""})
+	for _, hide := range [][]string{nil, {"__pycache__"}} {
+		box, err := s.Open(sandbox.Spec{Network: manifest.DenyAll, Overlays: []sandbox.Overlay{{Path: dir, Hide: hide}}})
+		testenv.Must(t, err)
+		if prefix := box.Env()["PYTHONPYCACHEPREFIX"]; s.Info().Hides || sandbox.Within(prefix, box.Private()) != (hide != nil) {
+			t.Errorf("hiding %v, the prefix is %q", hide, prefix)
+		}
+		box.Close()
 	}
 }
 

@@ -93,7 +93,7 @@ func call[T any](w *wire, req T, fds ...int) (reply, []int, error) {
 }
 
 func (n *backend) Info() sandbox.Info {
-	info := sandbox.Info{Backend: sandbox.LinuxNamespaces, HostSockets: sandbox.SocketsBlocked, Overlays: true, Files: filesDir}
+	info := sandbox.Info{Backend: sandbox.LinuxNamespaces, HostSockets: sandbox.SocketsBlocked, Overlays: true, Hides: true, Files: filesDir}
 	if n.abi < confine.ABIUnixSockets {
 		info.HostSockets = sandbox.SocketsPartial
 		info.Limits = []string{"This kernel's Landlock can't restrict Unix sockets. Those in /run, /tmp and /dev/shm " +
