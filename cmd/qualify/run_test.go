@@ -174,7 +174,7 @@ func TestOnlyAndLayers(t *testing.T) {
 func TestJobs(t *testing.T) {
 	t.Parallel()
 	meet := func(me, other string) string {
-		return scriptCheck(me, "timeout: 60, exit_code_only: true", "touch $OUT/"+me+"; until [ -e $OUT/"+other+" ]; do sleep 0.01; done")
+		return scriptCheck(me, "timeout: 60, artifacts: ["+me+"]", "touch $OUT/"+me+"; until [ -e $OUT/"+other+" ]; do sleep 0.01; done")
 	}
 	runManifest(t, project(t, nil, meet("a", "b"), meet("b", "a")), "--jobs=2").exits(0)
 
@@ -199,6 +199,9 @@ func TestAReportOfAnotherCheckNeverCounts(t *testing.T) {
 
 	dir := project(t, reports, scriptCheck("idle", "json_evidence: out/a b.json", "sleep 0.4"),
 		scriptCheck("other", "exit_code_only: true, env: {TO: '{output}/./out/a b.json'}", `sleep 0.2; mkdir $OUT/out; echo '{"status": "passed"}' >"$TO"`))
+	runManifest(t, dir, "--jobs=2").exits(1).check("idle", verdict.MissingOrInvalidEvidence)
+
+	dir = project(t, nil, scriptCheck("idle", "artifacts: [a b]", "sleep 0.4"), scriptCheck("other", "exit_code_only: true", `sleep 0.2; touch "$OUT/a b"`))
 	runManifest(t, dir, "--jobs=2").exits(1).check("idle", verdict.MissingOrInvalidEvidence)
 }
 

@@ -72,11 +72,11 @@ func TestKilledAtRandomMoments(t *testing.T) {
 func TestDiskFullAtEveryStep(t *testing.T) {
 	t.Parallel()
 	o := inMountNamespace(t, busyProject(t, rand.Text()), fmt.Sprintf(`mkdir ../disk; export TMPDIR=$PWD/../disk; size=4
-		while mount -t tmpfs -o size=${size}k none ../disk; code=0; qualify --output-dir ../disk/out >../said 2>&1 || code=$?; [ $code != 0 ]; do
+		while mount -t tmpfs -o size=${size}k none ../disk; echo >../disk/first-page; code=0; qualify --output-dir ../disk/out >../said 2>&1 || code=$?; [ $code != 0 ]; do
 			echo "${size}k: exit $code"; grep -qi 'no space left' ../said || { cat ../said; exit 1; }
 			if qualify verify ../disk/out >/dev/null 2>&1; then echo it verifies; exit 1; fi
 			if [ -e ../disk/out/receipt.json ]; then qualify verify ../disk/out | grep intact; fi
-			test -z "$(ls ../disk | grep -v '^out$')"
+			test -z "$(ls ../disk | grep -vx -e out -e first-page)"
 			umount ../disk; size=$((size + %d)); test $size -lt 2000
 		done
 		qualify verify ../disk/out`, rounds(20, 4))).exits(0, "exit 2", "exit 1")
