@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -67,6 +68,11 @@ func (e Entry) Regular() (Sum, error) {
 		return Sum{}, ErrNotRegular
 	}
 	return e.Sum, e.Err
+}
+
+// IsSHA256 reports whether text is a hash as a Sum holds it.
+func IsSHA256(text string) bool {
+	return len(text) == 2*sha256.Size && strings.Trim(text, "0123456789abcdef") == ""
 }
 
 // Bytes hashes data.

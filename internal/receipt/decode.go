@@ -51,9 +51,6 @@ func (d *filesDecoder) decode(dec *jsontext.Decoder, files *source.Files) error 
 	}
 	*files, d.spare = slices.Clip(read), read[len(read):]
 	for i, f := range read {
-		if !isHash(f.SHA256) { // encode writes it as it is
-			return fmt.Errorf("file %q has no SHA-256", f.Name)
-		}
 		if i > 0 && f.Name == read[i-1].Name {
 			return fmt.Errorf("duplicate file %q", f.Name)
 		}

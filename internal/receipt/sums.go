@@ -2,7 +2,6 @@ package receipt
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -37,7 +36,7 @@ func parseSums(text string) (map[string]string, error) {
 		line, whole := strings.CutSuffix(line, "\n")
 		line, escaped := strings.CutPrefix(line, `\`)
 		sum, name, _ := strings.Cut(line, " ")
-		if !whole || !isHash(sum) || name == "" || name[0] != ' ' && name[0] != '*' {
+		if !whole || !digest.IsSHA256(sum) || name == "" || name[0] != ' ' && name[0] != '*' {
 			return nil, fmt.Errorf("line %d isn't a hash and a name", number)
 		}
 		if name = strings.TrimPrefix(name[1:], "./"); escaped {
@@ -52,8 +51,4 @@ func parseSums(text string) (map[string]string, error) {
 		sums[name] = sum
 	}
 	return sums, nil
-}
-
-func isHash(s string) bool {
-	return len(s) == 2*sha256.Size && strings.Trim(s, "0123456789abcdef") == ""
 }

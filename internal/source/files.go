@@ -1,7 +1,6 @@
 package source
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -100,7 +99,7 @@ func (fs *Files) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		if err := json.UnmarshalDecode(dec, &f.FileSum); err != nil {
 			return err
 		}
-		if len(f.SHA256) != 2*sha256.Size { // or empty entries would take ten times their size in memory
+		if !digest.IsSHA256(f.SHA256) { // it is written again unescaped, and an empty entry takes ten times its size in memory
 			return fmt.Errorf("file %q has no SHA-256", f.Name)
 		}
 	}
