@@ -47,17 +47,17 @@ func BenchmarkObservingLoads(b *testing.B) {
 		observed = slices.Insert(slices.Clone(observed), 1, name+"="+value)
 	}
 
-	t := medians(61,
+	observer := extraTimeOnOneCore(b, repo, 41, bare[0], observed)
+	t := medians(21,
 		func() { succeed(b, repo, bare[0]...) },
-		func() { succeed(b, repo, observed...) },
 		func() { succeed(b, repo, runArgs(b, qualify, manifest)...) })
 	if !strings.Contains(testenv.Read(b, dir, "log"), "pandas") {
 		b.Fatal("nothing was observed")
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(t[0], "bare-s")
-	b.ReportMetric(100*(t[1]/t[0]-1), "observer-%")
-	b.ReportMetric(100*(t[2]/t[0]-1), "whole-run-%")
+	b.ReportMetric(100*observer, "observer-%")
+	b.ReportMetric(100*(t[1]/t[0]-1), "whole-run-%")
 }
 
 // The suites are those that NetworkX ships, pinned as a source.

@@ -36,6 +36,29 @@ func medians(rounds int, contestants ...func()) []float64 {
 	return result
 }
 
+// extraTimeOnOneCore returns the median share of processor time that a command takes beyond the plain one. The two
+// share a core at the same moment: taking turns, a few percent drown in the changing speed of a virtual machine.
+func extraTimeOnOneCore(b *testing.B, dir string, rounds int, plain, other []string) float64 {
+	b.Helper()
+	extra := make([]float64, rounds)
+	for round := range rounds {
+		var cmds [2]*exec.Cmd
+		for _, i := range []int{round % 2, 1 - round%2} {
+			cmds[i] = exec.Command(testenv.Need(b, "taskset"), append([]string{"-c", "0"}, [][]string{plain, other}[i]...)...)
+			cmds[i].Dir = dir
+			testenv.Must(b, cmds[i].Start())
+		}
+		var used [2]time.Duration
+		for i, cmd := range cmds {
+			testenv.Must(b, cmd.Wait())
+			used[i] = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		}
+		extra[round] = used[1].Seconds()/used[0].Seconds() - 1
+	}
+	slices.Sort(extra)
+	return extra[rounds/2]
+}
+
 // succeed runs a command that must exit with 0.
 func succeed(b *testing.B, dir string, argv ...string) {
 	b.Helper()

@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
 LOG, FOLDER = environ.get("QUALIFY_LOADS", ""), environ["QUALIFY_OBSERVERS"]
 SPARE_FD = 60  # clear of the numbers that a program expects to get
-OWN = FOLDER + "/"
 STDLIB = os.path.dirname(os.__file__) + "/"
 ENCODING = sys.getfilesystemencoding()
 RUN_STARTED = lstat(FOLDER + "/observer.py").st_ctime_ns
@@ -44,7 +43,7 @@ except ImportError:
 bootstrap = sys.modules["_frozen_importlib"]
 init_module_attrs = bootstrap._init_module_attrs
 folders: "dict[str, tuple[str, str]]" = {}
-noted: "dict[str, int]" = {}  # each file's ctime when it was last logged, by its name and path
+executed: "dict[str, int]" = {}  # each file's ctime when it last ran without a name, as a loop may run it often
 importing = ""  # the file that was noted last, and is about to run
 log_fd, log_inode, log_device = -1, 0, 0
 
@@ -55,7 +54,7 @@ def follow(link: str) -> str:
 
 
 def enter(folder: str) -> "tuple[str, str]":
-    """Returns the kind of a folder's files, and its real path. Tests may have replaced a part of os.path.realpath."""
+    """Returns the kind of a folder's files (none for our own) and its real path. Tests may mock a part of os.path."""
     if folder not in folders:
         parent, _, name = folder.rpartition("/")
         real = parent and enter(parent)[1]
@@ -66,7 +65,7 @@ def enter(folder: str) -> "tuple[str, str]":
             if S_ISLNK(lstat(real).st_mode):
                 real = enter(follow(real))[1]
         standard = (folder + "/").startswith(STDLIB) and "-packages/" not in folder[len(STDLIB) :] + "/"
-        folders[folder] = "s" if standard else "p", real
+        folders[folder] = "" if folder == FOLDER + "/python" else "s" if standard else "p", real
     return folders[folder]
 
 
@@ -101,12 +100,12 @@ def note(path: str, name: str) -> None:
         folder, _, base = (path if path[0] == "/" else getcwd() + "/" + path).rpartition("/")
         kind, folder = folders.get(folder) or enter(folder)
         info = lstat(real := f"{folder}/{base}")
-        while S_ISLNK(info.st_mode):
-            stat(real)  # fails if the links go round
+        while not S_ISREG(info.st_mode):
+            stat(real)  # fails if links go round, and follow does for what is no link
             folder, _, base = follow(real).rpartition("/")
             info = lstat(real := f"{enter(folder)[1]}/{base}")
-        key, changed = f"{name}\0{real}", info.st_ctime_ns
-        if noted.get(key) == changed or not S_ISREG(info.st_mode) or real.startswith(OWN):
+        changed = info.st_ctime_ns
+        if not kind or not name and executed.get(real) == changed:
             return
         sha256 = checksum(real) if changed >= RUN_STARTED else ""
         try:  # the program may have closed the log, and used its number again
@@ -116,7 +115,8 @@ def note(path: str, name: str) -> None:
             open_log()
         record = f"{kind}\t{sha256}\t{info.st_size}\t{name.expandtabs(1)}\t{real}\0"
         write(log_fd, record.encode(ENCODING, "surrogateescape"))
-        noted[key] = changed
+        if not name:
+            executed[real] = changed
     except NotADirectoryError:  # a member of a zip file
         note(path.rpartition("/")[0], name)
     except Exception:  # noqa: BLE001 (such as a made-up file name; the program must not notice)
