@@ -13,7 +13,7 @@ import (
 )
 
 // A scanner reads strict JSON in place: the strings that it returns share the input's memory.
-// With jsontext.Decoder in its place, a whole audit takes a third longer, and is no longer three times as fast as json.loads.
+// With jsontext.Decoder in its place, a whole audit takes a third longer.
 // After the first error it stands at the end of the input, so every loop ends.
 type scanner struct {
 	text  string
