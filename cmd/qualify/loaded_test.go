@@ -130,6 +130,7 @@ func TestPythonLoadsByOrigin(t *testing.T) {
 			{"venv", "", `.venv/bin/python .venv/bin/entry`, "", "bin/entry", loaded.Installed},
 			{"target", path, `$RUN -c 'import lib'`, "", "vendor/lib.py", loaded.Installed},
 			{"stdlib", "", `$RUN -c 'import json'`, "", "json/decoder.py", loaded.Standard},
+			{"no-open-log", "", `$RUN -c 'import json, os; assert len(os.listdir("/dev/fd")) == 4'`, "", "json/decoder.py", loaded.Standard},
 			{"temporary", "", `echo >/tmp/t.py; $RUN /tmp/t.py; rm /tmp/t.py`, "", "t.py", loaded.Generated},
 
 			{"untracked", path, `$RUN -c 'import stray'`, unpinned, "helpers/stray.py", loaded.Untracked},
@@ -143,7 +144,6 @@ func TestPythonLoadsByOrigin(t *testing.T) {
 			{"edited-and-restored", path, `echo 'x = 2' >src/tool.py; $RUN -m tool; echo 'x = 1' >src/tool.py`, unpinned, "tool.py", loaded.Edited},
 			{"tracked-and-edited", path, `echo >>helpers/kept.py; $RUN -m kept`, unpinned, "kept.py", loaded.Edited},
 			{"killed", path, `$RUN -c 'import os; os.closerange(0, 99); import stray; os.kill(os.getpid(), 9)'; true`, unpinned, "", ""},
-			{"log-replaced", path, `$RUN -c 'import os; os.dup2(os.open("/tmp/own", os.O_CREAT | os.O_WRONLY), 60); import stray'; test ! -s /tmp/own || echo >src/tool.py`, unpinned, "", ""},
 			{"few-files", path, `ulimit -n 20; $RUN -c 'import stray'`, unpinned, "helpers/stray.py", loaded.Untracked},
 			{"linked-file", "", `ln -s $PWD/helpers/../helpers/stray.py /tmp/a.py; ln -s a.py /tmp/b.py; $RUN -c 'import runpy; runpy.run_path("/tmp/b.py")'`, unpinned, "helpers/stray.py", loaded.Untracked},
 			{"forked", path, `$RUN -c 'import os; os.wait() if os.fork() else (__import__("stray"), os._exit(0))'`, unpinned, "", ""},

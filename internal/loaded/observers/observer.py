@@ -10,11 +10,9 @@ import site
 import sys
 from os import (
     close,
-    dup2,
     environ,
     fsdecode,
     fsencode,
-    fstat,
     getcwd,
     lstat,
     read,
@@ -31,7 +29,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 LOG, FOLDER = environ.get("QUALIFY_LOADS", ""), environ["QUALIFY_OBSERVERS"]
-SPARE_FD = 60  # clear of the numbers that a program expects to get
 STDLIB = os.path.dirname(os.__file__) + "/"
 ENCODING = sys.getfilesystemencoding()
 RUN_STARTED = lstat(FOLDER + "/observer.py").st_ctime_ns
@@ -45,7 +42,6 @@ init_module_attrs = bootstrap._init_module_attrs
 folders: "dict[str, tuple[str, str]]" = {}
 executed: "dict[str, int]" = {}  # each file's ctime when it last ran without a name, as a loop may run it often
 importing = ""  # the file that was noted last, and is about to run
-log_fd, log_inode, log_device = -1, 0, 0
 
 
 def follow(link: str) -> str:
@@ -79,21 +75,6 @@ def checksum(path: str) -> str:
     return str(digest.hexdigest())
 
 
-def open_log() -> None:
-    global log_fd, log_inode, log_device
-    fd = open_fd(LOG, os.O_WRONLY | os.O_APPEND)
-    try:
-        fstat(SPARE_FD)
-    except OSError:
-        try:
-            dup2(fd, SPARE_FD, False)
-            close(fd)
-            fd = SPARE_FD
-        except OSError:  # past the limit on open files
-            pass
-    log_fd, log_inode, log_device = fd, *fstat(fd)[1:3]
-
-
 def note(path: str, name: str) -> None:
     """Logs a file. One that changed during the run may change again, so it is hashed now."""
     try:
@@ -108,13 +89,12 @@ def note(path: str, name: str) -> None:
         if not kind or not name and executed.get(real) == changed:
             return
         sha256 = checksum(real) if changed >= RUN_STARTED else ""
-        try:  # the program may have closed the log, and used its number again
-            if (log := fstat(log_fd)).st_ino != log_inode or log.st_dev != log_device:
-                open_log()
-        except OSError:
-            open_log()
         record = f"{kind}\t{sha256}\t{info.st_size}\t{name.expandtabs(1)}\t{real}\0"
-        write(log_fd, record.encode(ENCODING, "surrogateescape"))
+        fd = open_fd(LOG, os.O_WRONLY | os.O_APPEND)  # kept open, it would fail tests that count descriptors
+        try:
+            write(fd, record.encode(ENCODING, "surrogateescape"))
+        finally:
+            close(fd)
         if not name:
             executed[real] = changed
     except NotADirectoryError:  # a member of a zip file
