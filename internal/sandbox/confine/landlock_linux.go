@@ -71,7 +71,7 @@ func Landlock(abi int, access uint64, paths []string) error {
 			fd, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 		}
 		if err != nil {
-			continue // such as a file that has gone meanwhile; with no rule it stays closed
+			return err
 		}
 		rule := unix.LandlockPathBeneathAttr{Allowed_access: allowed, Parent_fd: int32(fd)}
 		_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)

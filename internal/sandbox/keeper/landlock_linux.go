@@ -95,7 +95,7 @@ func launchLandlocked(o *order, files []uintptr) (pid int, err error) {
 	go func() {
 		// The broker acts for the check, and so must have no more rights than the check.
 		runtime.LockOSThread()
-		brokerErr <- confine.KeepOnly()
+		brokerErr <- dropRights()
 		b.serve(<-listener)
 	}()
 	if err := <-brokerErr; err != nil {
@@ -120,14 +120,16 @@ func launchLandlocked(o *order, files []uintptr) (pid int, err error) {
 }
 
 func confineThread(o *order, rules []confine.Rule) (listener int, err error) {
-	if err := confine.KeepOnly(); err != nil {
+	if err := dropRights(); err != nil {
 		return 0, err
 	}
 	writable := o.writable()
 	for _, pattern := range append([]string{"ptmx", "pts"}, confine.Devices...) {
 		paths, _ := filepath.Glob("/dev/" + pattern)
 		// A tunnel would be a link in the host's network.
-		writable = append(writable, slices.DeleteFunc(paths, func(path string) bool { return path == "/dev/net/tun" })...)
+		writable = append(writable, slices.DeleteFunc(paths, func(path string) bool {
+			return path == "/dev/net/tun" || unix.Access(path, unix.F_OK) != nil
+		})...)
 	}
 	if err := confine.Landlock(o.ABI, confine.ChangeRights(o.ABI), writable); err != nil {
 		return 0, fmt.Errorf("apply Landlock: %w", err)
@@ -139,4 +141,9 @@ func confineThread(o *order, rules []confine.Rule) (listener int, err error) {
 		listener, err = confine.Filter(rules, firstUnknownCall, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	return listener, err
+}
+
+func dropRights() error {
+	_ = confine.Bound() // only a thread with CAP_SETPCAP can, and only such a thread has a use for it
+	return confine.KeepOnly()
 }

@@ -94,7 +94,7 @@ func (c *cell) giveUpRights(l *layout, readOnly map[string]string) (err error) {
 	if l.Network == manifest.Lab {
 		caps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_NET_RAW}
 	}
-	if err := confine.KeepOnly(caps...); err != nil {
+	if err := errors.Join(confine.Bound(caps...), confine.KeepOnly(caps...)); err != nil {
 		return err
 	}
 	if c.abi >= confine.ABIRefer {
