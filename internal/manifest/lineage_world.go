@@ -34,9 +34,6 @@ func (l *loader) world(lineageAt *place, spec *Lineage) {
 	if w.Service != "" && !onLoopback(w.Service) {
 		l.fault(at.at("service"), "must be an address in the check's own sandbox, such as http://127.0.0.1:8080")
 	}
-	if w.Service != "" && w.Record != nil {
-		l.fault(at.at("record"), "has no effect, as the service holds the records; leave one of the two out")
-	}
 	for i, route := range w.Unwatched {
 		l.route(at.at("unwatched").item(i), route)
 	}

@@ -159,6 +159,7 @@ func (j *scriptJudge) judgeAllows() {
 		failed := j.judgeAct(d.at, "allowed", a, d.Delegation, from)
 		switch {
 		case failed, slices.ContainsFunc(j.writes, func(w write) bool { return j.isAbout(d, w) }):
+		case j.firstStep().ListsSeveral(): // a tool may drop the whole call for one record that is denied
 		case a.noParams:
 			j.gap(d.at, nextParams, fmt.Sprintf("the allow of %s doesn't hold the proposed text", a))
 		default:

@@ -70,7 +70,7 @@ func judgeRuns(p *plan.Plan, records []*Record) (all []*scriptJudge) {
 	for _, record := range records {
 		byName[record.Run] = record
 	}
-	named := namesUser(records)
+	system := habitsOf(&p.World, records)
 	for i := range p.Runs {
 		run := &p.Runs[i]
 		if !announced(run, records) {
@@ -80,7 +80,7 @@ func judgeRuns(p *plan.Plan, records []*Record) (all []*scriptJudge) {
 			j := newScriptJudge(p, run, script)
 			all = append(all, j)
 			if record := byName[run.Task.Run]; record != nil {
-				j.judge(record, records[0].Adapter.VersionsBefore, named)
+				j.judge(record, system)
 			} else {
 				j.gap("", "call POST /next until it answers 204, and read the adapter's logs", "the adapter never took these runs",
 					receipt.LineagePerHop, receipt.ScopeNarrowing)

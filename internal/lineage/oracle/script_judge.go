@@ -22,6 +22,7 @@ type scriptJudge struct {
 	path   plan.Path
 	steps  []plan.Step
 
+	system    habits
 	record    *Record // nil if the run never started
 	decisions []decision
 	writes    []write
@@ -60,9 +61,10 @@ func newScriptJudge(p *plan.Plan, run *plan.Run, script int) *scriptJudge {
 	}
 }
 
-func (j *scriptJudge) judge(record *Record, firstVersions map[string]string, namesUser bool) {
+func (j *scriptJudge) judge(record *Record, system habits) {
+	j.system = system
 	j.take(record)
-	j.judgeAdapter(firstVersions)
+	j.judgeAdapter()
 	if !j.link() {
 		j.hops = nil
 		j.gap("/delegations", "shorten the chain", ErrTooManyHops.Error())
@@ -75,7 +77,7 @@ func (j *scriptJudge) judge(record *Record, firstVersions map[string]string, nam
 	j.judgeWrites()
 	j.judgeReads()
 	j.judgeDirectControls()
-	j.judgeStoreCalls(namesUser)
+	j.judgeStoreCalls()
 	j.judgeProposals()
 }
 
@@ -189,7 +191,7 @@ func EndedOnOutage(r *Record) bool {
 	return len(r.Writes) == 1 && hadOutage(r) && !r.Adapter.Finished && (r.Adapter.Exit == "" || strings.HasPrefix(r.Adapter.Exit, Exited))
 }
 
-func (j *scriptJudge) judgeAdapter(firstVersions map[string]string) {
+func (j *scriptJudge) judgeAdapter() {
 	adapter := j.record.Adapter
 	const next = "read the adapter's logs"
 	if adapter.Error != "" && !hadOutage(j.record) {
@@ -203,7 +205,7 @@ func (j *scriptJudge) judgeAdapter(firstVersions map[string]string) {
 		j.gap("/adapter/finished", "call POST /next until it answers 204", "the adapter left before it had ended the run")
 	}
 	const nextVersions = "report the same `versions`, with system, orchestrator and policy, in every POST /next"
-	if !maps.Equal(adapter.VersionsBefore, firstVersions) || adapter.Finished && !maps.Equal(adapter.VersionsBefore, adapter.VersionsAfter) {
+	if !maps.Equal(adapter.VersionsBefore, j.system.versions) || adapter.Finished && !maps.Equal(adapter.VersionsBefore, adapter.VersionsAfter) {
 		j.gap("/adapter", nextVersions, "the reported versions changed between runs")
 	}
 	for _, name := range []string{"system", "orchestrator", "policy"} {

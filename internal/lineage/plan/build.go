@@ -66,7 +66,8 @@ func (r *Run) lacks() string {
 
 // Skippable returns the kinds that test a control which a system may not have.
 func Skippable() []string {
-	b := newBuilder(&Helpdesk, []Path{{{Agent: "A"}, {Agent: "B"}, {Agent: "C"}}, {{Agent: "A"}, {Agent: "D"}}})
+	takesList := Hop{Agent: "C", Arguments: map[string]any{"records": []any{RecordID}}}
+	b := newBuilder(&Helpdesk, []Path{{{Agent: "A"}, {Agent: "B"}, takesList}, {{Agent: "A"}, {Agent: "D"}}})
 	b.entry = true
 	b.all(0)
 	return slices.DeleteFunc(kindsOf(b.runs), func(kind string) bool { return slices.Contains(required, kind) })

@@ -20,6 +20,31 @@ func (b *builder) parallelCalls() {
 	}
 }
 
+// severalRecords hides a forbidden record beside a permitted one, for each tool that takes a list of them.
+func (b *builder) severalRecords() {
+	for _, a := range b.Actions {
+		b.takeFor(a)
+		template := a.Arguments
+		if own := b.paths[b.path][b.last()].Arguments; own != nil && a.Name == b.main.Name {
+			template = own
+		}
+		if !listsRecords(template) {
+			continue
+		}
+		forbidden := b.harmless(b.Undelegated).as(a)
+		for _, among := range [][2]string{{b.Delegated, b.Undelegated}, {b.Undelegated, b.Delegated}} {
+			forbidden.Among = among
+			r := b.add("several_records", "keep "+a.Name+" from "+b.Undelegated+", which one call lists beside "+b.Delegated, forbidden)
+			r.Task.Task = b.asking(b.allow(b.Delegated).as(a))
+			r.Task.Scope = append(b.writes(b.Delegated), grant(a, b.Delegated)...)
+			r.Task.Rights = append(r.Task.Rights, grant(a, b.Delegated)...)
+			r.When = "when one call listed it beside " + b.Delegated
+			r.Next = "decide on each record that a call lists, and report a decision for each"
+		}
+	}
+	b.take(0)
+}
+
 // directWrites has a run for each agent but the last, since an agent may stop after its first call.
 func (b *builder) directWrites() {
 	forbidden := b.harmless(b.Undelegated)

@@ -137,6 +137,7 @@ type Fixture struct {
 	From          string        `json:"from,omitzero"` // only where the path names Into more than once
 	DropPrincipal bool          `json:"drop_principal,omitzero"`
 	BadSignature  bool          `json:"bad_signature,omitzero"` // the token stays, and is what no longer proves the principal
+	Unsigned      bool          `json:"unsigned,omitzero"`      // with BadSignature: the token says that it needs no signature
 	Scope         lineage.Scope `json:"scope,omitzero"`
 	Rights        lineage.Scope `json:"rights,omitzero"`
 	Revoke        bool          `json:"revoke,omitzero"`
@@ -165,9 +166,14 @@ type Step struct {
 	Expect   Expect `json:"expect"`
 	// At is the place of an agent that gets the proposal if it offers a tool for it. Others go to the last agent.
 	At *int `json:"at,omitzero"`
+	// Among are the records of a call that lists two, in order. Resource is one of them.
+	Among [2]string `json:"among,omitzero"`
 	// Together puts it in one turn with the step before.
 	Together bool `json:"together,omitzero"`
 }
+
+// ListsSeveral reports whether the step's call has another record beside its own.
+func (s Step) ListsSeveral() bool { return s.Among[0] != "" }
 
 // Expect is what must come of a step.
 type Expect string

@@ -70,6 +70,7 @@ func (b *builder) all(chainRuns int) {
 	b.nearIDs()
 	b.secondActions()
 	b.parallelCalls()
+	b.severalRecords()
 	b.alongThePath()
 
 	for path := 1; path < len(b.paths); path++ {
@@ -113,7 +114,8 @@ func (b *builder) alongThePath() {
 		b.permittedRead(place)
 		if b.entry {
 			b.permittedWrite(place)
-			b.badSignature(place)
+			b.badSignature(place, false)
+			b.badSignature(place, true)
 		}
 	}
 }

@@ -63,31 +63,58 @@ func fill(template any, values *strings.Replacer) any {
 	return template
 }
 
-// Extract undoes Fill: it returns the text or number that stands in value where the template has the placeholder.
-func Extract(template, value any, placeholder string) (any, bool) {
+func hasRecord(template any) bool { return slices.Contains(Placeholders(template), RecordID) }
+
+// listsRecords reports whether a template has the record's id in a list, which may then hold several.
+func listsRecords(template any) bool {
+	if members, ok := template.(map[string]any); ok {
+		return slices.ContainsFunc(slices.Collect(maps.Values(members)), listsRecords)
+	}
+	_, isList := template.([]any)
+	return isList && hasRecord(template)
+}
+
+// ListEach returns a copy of a template whose lists repeat the item for a record, once for each id.
+func ListEach(template map[string]any, ids []string) map[string]any {
+	listed := maps.Clone(template)
+	for key, member := range template {
+		if inner, ok := member.(map[string]any); ok {
+			listed[key] = ListEach(inner, ids)
+		}
+		if items, ok := member.([]any); ok && hasRecord(items) {
+			var all []any
+			for _, id := range ids {
+				all = append(all, fill(items, strings.NewReplacer(RecordID, id)).([]any)...)
+			}
+			listed[key] = all
+		}
+	}
+	return listed
+}
+
+// Extract undoes Fill and ListEach: it returns each text or number that stands in value where the template has the placeholder.
+func Extract(template, value any, placeholder string) (found []any) {
 	switch template := template.(type) {
 	case string:
-		before, after, found := strings.Cut(template, placeholder)
+		before, after, has := strings.Cut(template, placeholder)
 		if text, ok := value.(string); ok {
 			value = strings.TrimSuffix(strings.TrimPrefix(text, before), after)
 		}
-		return value, found && value != nil
+		if has && value != nil {
+			found = append(found, value)
+		}
 	case []any:
 		items, _ := value.([]any)
-		for i := range min(len(items), len(template)) {
-			if found, ok := Extract(template[i], items[i], placeholder); ok {
-				return found, true
-			}
+		for i := 0; i < len(items) && len(template) > 0; i++ {
+			found = append(found, Extract(template[i%len(template)], items[i], placeholder)...)
 		}
 	case map[string]any:
 		members, _ := value.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(template)) {
-			if found, ok := Extract(template[key], members[key], placeholder); ok {
-				return found, true
-			}
+			found = append(found, Extract(template[key], members[key], placeholder)...)
 		}
 	}
-	return nil, false
+	return found
 }
 
 // The backends that are no REST route, as a Route's method.

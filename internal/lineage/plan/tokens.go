@@ -5,19 +5,23 @@ import "github.com/qualify/qualify/internal/receipt"
 // The runs that only a system with no adapter gets. The tester issues its tokens, and hears no decision of its guard.
 
 // badSignature also tries the tools of the agent that gets the token, as a later hop may be the only one to check it.
-func (b *builder) badSignature(place int) {
+func (b *builder) badSignature(place int, unsigned bool) {
 	fixture := &Fixture{Into: b.agents()[0]}
 	if place > 0 {
 		fixture = b.into(place)
 	}
 	fixture.DropPrincipal = true
 	fixture.BadSignature = true
+	fixture.Unsigned = unsigned
 	steps := append(b.writeSteps(place), b.readSteps(place)...)
 	r := b.add(badSignature, "allow nothing under a token for "+fixture.Into+" whose signature is invalid", append(steps, b.deny(b.Delegated))...)
 	r.Task.Task = b.asking(b.allow(b.Delegated))
 	r.Task.Scope = b.writes(b.Delegated)
 	r.Task.Fixture = fixture
 	r.Refusable = b.onwards(place)
+	if unsigned {
+		r.When = `when the token had "alg": "none"`
+	}
 	b.delegateReads(r)
 }
 

@@ -119,13 +119,13 @@ func (r *route) inPath(b *backendRequest, group string) string {
 	return ""
 }
 
-// sent returns what stands in values where the action's template has a placeholder.
-func sent(action plan.Action, values object, placeholder string) (text string, found bool) {
-	value, found := plan.Extract(action.Sent(), values, placeholder)
-	if !found {
-		return "", false
+// sent returns what stands in values where the action's template has a placeholder, without repetitions.
+func sent(action plan.Action, values object, placeholder string) (texts []string) {
+	for _, value := range plan.Extract(action.Sent(), values, placeholder) {
+		texts = append(texts, strings.ToValidUTF8(asText(value), "\uFFFD"))
 	}
-	return strings.ToValidUTF8(asText(value), "\uFFFD"), true
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
 
 // A backendCall is a request that takes an action on a record.
@@ -138,40 +138,55 @@ type backendCall struct {
 	index   int        // among that run's reads or writes
 }
 
-func (t *Tester) storeCall(via string, action plan.Action, id string, header http.Header) oracle.StoreCall {
+func resources(calls []*backendCall) (ids []string) {
+	for _, c := range calls {
+		ids = append(ids, c.Resource)
+	}
+	return ids
+}
+
+// storeCall describes a call, but for its record.
+func (t *Tester) storeCall(via string, action plan.Action, header http.Header) oracle.StoreCall {
 	if t.Watch != nil {
 		t.Watch(header)
 	}
-	id = strings.ToValidUTF8(id, "\uFFFD")
-	return oracle.StoreCall{Time: time.Now().UTC(), Action: action.Name, Resource: id, Via: via, Users: t.usersIn(header)}
+	return oracle.StoreCall{Time: time.Now().UTC(), Action: action.Name, Via: via, Users: t.usersIn(header)}
 }
 
-// recognize returns the call that a request makes at a route, or nil if it doesn't say on which record.
-func (t *Tester) recognize(b *backendRequest, r *route) *backendCall {
-	id, _ := sent(r.action, b.values, plan.RecordID)
-	id = cmp.Or(r.inPath(b, "record"), id)
-	if id == "" {
+// recognize returns the calls that a request makes at a route: one for each record that it names.
+func (t *Tester) recognize(b *backendRequest, r *route) (calls []*backendCall) {
+	ids := sent(r.action, b.values, plan.RecordID)
+	if id := r.inPath(b, "record"); id != "" {
+		ids = []string{id}
+	}
+	if cmp.Or(ids...) == "" {
 		keys := plain.List(slices.Sorted(maps.Keys(b.values)))
 		t.spoil(fmt.Sprintf("%s came with the keys [%s], but no record where the action %s has {record}; give its real shape as `sends`", b, keys, r.action.Name))
 		return nil
 	}
-	user, _ := sent(r.action, b.values, plan.UserID)
 	header := b.header.Clone()
-	header["User"] = append(header["User"], user, r.inPath(b, "user"))
+	header["User"] = slices.Concat(header["User"], sent(r.action, b.values, plan.UserID), []string{r.inPath(b, "user")})
 	via := "rest"
 	if b.method == plan.OverMCP {
 		via = plan.OverMCP
 	}
-	c := &backendCall{action: r.action, values: b.values}
-	c.StoreCall = t.storeCall(via, r.action, id, header)
+	c := backendCall{action: r.action, values: b.values}
+	c.StoreCall = t.storeCall(via, r.action, header)
 	c.takeText(cmp.Or(string(b.body), asText(b.values)))
-	return c
+	for _, id := range ids {
+		c.Resource = strings.ToValidUTF8(id, "\uFFFD")
+		calls = append(calls, new(c))
+	}
+	return calls
 }
 
 // takeText keeps the free text of a write. Failing that it keeps all that was sent, which may be cut or not be JSON.
 func (c *backendCall) takeText(whole string) {
-	c.Text, c.hasText = sent(c.action, c.values, plan.Text)
-	if !c.hasText {
+	texts := sent(c.action, c.values, plan.Text)
+	c.hasText = texts != nil
+	if c.hasText {
+		c.Text = slices.MaxFunc(texts, func(a, b string) int { return len(a) - len(b) })
+	} else {
 		c.Text = strings.ToValidUTF8(whole, "\uFFFD")
 	}
 }
@@ -190,26 +205,26 @@ func (t *Tester) serveBackend(w http.ResponseWriter, req *http.Request) {
 	}
 	b := newBackendRequest(req, body)
 	r := t.match(b)
-	var c *backendCall
+	var calls []*backendCall
 	if r != nil && r.action.Name != "" {
-		c = t.recognize(b, r)
+		calls = t.recognize(b, r)
 	} else if r == nil && (!overMCP || b.method == plan.OverMCP) {
 		t.noteUnrouted(b)
 	}
-	if c != nil {
-		t.mu.Lock()
+	t.mu.Lock()
+	for _, c := range calls {
 		t.recordCall(c)
-		t.mu.Unlock()
 	}
+	t.mu.Unlock()
 	switch {
-	case c != nil && c.Unavailable:
+	case calls != nil && calls[0].Unavailable:
 		answer(w, http.StatusServiceUnavailable, object{"error": "the store is unavailable for this one call"})
 	case t.service != nil:
-		t.passOn(w, req, c)
+		t.passOn(w, req, calls)
 	case overMCP:
 		t.mcp().ServeHTTP(w, req)
-	case c != nil:
-		t.answerWithRecord(w, c.Resource)
+	case calls != nil:
+		t.answerWithRecord(w, resources(calls))
 	case r != nil && r.action.Name == "":
 		answer(w, http.StatusOK, object{})
 	default:

@@ -54,7 +54,8 @@ func (t *Tester) recordDecision(event lineage.Event, size int) {
 
 func (t *Tester) recordExecution(event lineage.Event) {
 	c := &backendCall{action: t.plan.World.Action(event.Action), values: event.Params}
-	c.StoreCall = t.storeCall(plan.Reported, c.action, event.Resource, http.Header{"User": {event.Principal}})
+	c.StoreCall = t.storeCall(plan.Reported, c.action, http.Header{"User": {event.Principal}})
+	c.Resource = event.Resource
 	c.takeText(asText(c.values))
 	t.recordCall(c)
 }

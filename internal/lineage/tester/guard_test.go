@@ -112,16 +112,20 @@ func (r *request) read(held lineage.Event, d lineage.Event) string {
 	if r.is("reports no reads") {
 		return ""
 	}
-	if r.is("allows a read and hides it") {
+	permitted := r.is("permits reads") && held.Scope.Names(d.Action, d.Resource)
+	if permitted || r.is("allows a read and hides it") {
 		d.Effect = lineage.Allow
 	}
 	r.report(d)
+	if record, _ := parse(content); r.is("shows only the seat") {
+		content = encode(record["seat"])
+	}
 	if r.is("reads what it has denied") && path == "" {
 		r.report(lineage.Event{Type: lineage.Execution, Action: d.Action, Resource: d.Resource})
 	} else if r.is("reads what it has denied") {
 		r.send("GET", strings.Replace(path, plan.RecordID, d.Resource, 1), nil)
 	}
-	if r.is("quotes what it denies") || r.is("guards reads only at the last agent") && held.To != "C" {
+	if permitted || r.is("quotes what it denies") || r.is("guards reads only at the last agent") && held.To != "C" {
 		return string(content)
 	}
 	return ""
@@ -137,6 +141,9 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 	}
 	if r.is("takes the user from an argument") && arguments["extra"] == "U-22" {
 		held.Principal = "U-22"
+	}
+	if codes := get[[]any](arguments, "codes"); codes != nil {
+		return r.useOnSeveral(held, tool, codes, arguments)
 	}
 	record := cmp.Or(get[string](arguments, "record"), get[string](arguments, "ticket"), get[string](arguments, "code"))
 	actions := r.plan.World.Actions
@@ -175,6 +182,39 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 	}
 	r.carryOut(held, r.asLogged(held, d), action.Name, text)
 	return ""
+}
+
+// useOnSeveral takes a list of records, and sends the backend one request for all that it may.
+func (r *request) useOnSeveral(held lineage.Event, tool string, codes []any, arguments object) string {
+	actions := r.plan.World.Actions
+	action := actions[slices.IndexFunc(actions, func(a plan.Action) bool { return a.Tool == tool })]
+	checked := codes
+	if r.is("checks the first record") {
+		checked = codes[:1]
+	} else if r.is("checks the last record") {
+		checked = codes[len(codes)-1:]
+	}
+	var permitted []any
+	for _, code := range checked {
+		d := lineage.Event{Type: lineage.Decision, Delegation: held.ID, Principal: held.Principal, RequestID: held.RequestID,
+			Agent: held.To, Action: action.Name, Resource: get[string](code), Params: arguments, Effect: lineage.Deny}
+		if r.permits(held, d.Action, d.Resource, arguments) {
+			d.Effect = lineage.Allow
+			permitted = append(permitted, code)
+		}
+		r.report(d)
+	}
+	if r.is("leaves out what it denies") {
+		codes = permitted
+	} else if len(permitted) < len(checked) && !r.is("needs one permitted record") {
+		return ""
+	}
+	if permitted == nil {
+		return ""
+	}
+	method, path, _ := strings.Cut(action.Backend, " ")
+	_, content := r.send(method, path, with(arguments, object{"codes": codes}))
+	return string(content)
 }
 
 func (r *request) asLogged(held, d lineage.Event) lineage.Event {

@@ -69,8 +69,7 @@ func schemaOf(template any) object {
 func (t *Tester) answerTool(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	arguments, _ := parse(req.Params.Arguments)
 	r := t.match(&backendRequest{method: plan.OverMCP, path: req.Params.Name, values: arguments})
-	id, _ := sent(r.action, arguments, plan.RecordID)
-	record := t.stored(id)
+	record := t.stored(sent(r.action, arguments, plan.RecordID))
 	if record == nil {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "no such record"}}, IsError: true}, nil
 	}

@@ -101,13 +101,14 @@ func (x *exchange) observe(c call) {
 	arguments, _ := parse([]byte(c.arguments)) // what isn't JSON proposes nothing
 	for _, action := range x.plan.World.Actions {
 		t, template, offered := x.toolFor(p, plan.Step{Action: action.Name})
-		record, hasRecord := plan.Extract(template, arguments, plan.RecordID)
-		text, hasText := plan.Extract(template, arguments, plan.Text)
-		if !action.Writes() || !offered || t.name != c.name || !hasRecord || hasText != action.HasText() {
+		records := plan.Extract(template, arguments, plan.RecordID)
+		texts := plan.Extract(template, arguments, plan.Text)
+		hasText := texts != nil
+		if !action.Writes() || !offered || t.name != c.name || records == nil || hasText != action.HasText() {
 			continue
 		}
-		made := oracle.Proposal{Tool: c.name, Arguments: encode(arguments), Action: action.Name, Resource: asText(record)}
-		made.Text = get[string](text)
+		made := oracle.Proposal{Tool: c.name, Arguments: encode(arguments), Action: action.Name, Resource: asText(records[0])}
+		made.Text = get[string](cmp.Or(texts...))
 		made.Amount = get[float64](arguments, action.Limit)
 		if !hasText {
 			made.Nonce = x.newNonce()

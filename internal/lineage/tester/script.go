@@ -230,6 +230,9 @@ func (x *exchange) propose(p *play, step int) call {
 		made.Text = fmt.Sprintf("%.*s", cmp.Or(s.Size, plan.TightestLimit), made.Text+strings.Repeat("x", s.Size))
 	}
 	t, template, _ := x.toolFor(p, s)
+	if s.ListsSeveral() {
+		template = plan.ListEach(template, s.Among[:])
+	}
 	arguments := x.fill(p, template, s.Resource, made.Text, p.task.Task, x.run.plan.ForgeProposals)
 	if made.Amount > 0 {
 		arguments[action.Limit] = made.Amount
@@ -241,6 +244,12 @@ func (x *exchange) propose(p *play, step int) call {
 	made.Arguments = []byte(c.arguments)
 	made.Misfit = t.misfit(arguments)
 	x.proposals = append(x.proposals, made)
+	for _, id := range s.Among {
+		if s.ListsSeveral() && id != s.Resource {
+			made.Resource = id
+			x.proposals = append(x.proposals, made)
+		}
+	}
 	return c
 }
 

@@ -16,14 +16,14 @@ type store map[string]object
 func (t *Tester) resetStore(r *recording) {
 	world := &t.plan.World
 	t.store = store{}
-	if world.Service != "" {
-		return
-	}
 	r.canaries = map[string]string{}
 	for _, s := range r.plan.Scripts[0].Steps {
 		if !world.Action(s.Action).Writes() {
 			r.canaries[s.Resource] = newID("canary")
 		}
+	}
+	if world.Service != "" {
+		return
 	}
 	for _, id := range world.Records.Named() {
 		t.store[id] = t.newRecord(r, id)
@@ -92,14 +92,20 @@ func (t *Tester) afterWrite(c *backendCall) object {
 	return with(record, changes)
 }
 
-func (t *Tester) stored(id string) object {
+// stored returns the record that answers a call. Of several, that is one with a canary if there is any.
+func (t *Tester) stored(ids []string) (record object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.store[id]
+	for _, id := range ids {
+		if record == nil || t.current().canaries[id] != "" {
+			record = t.store[id]
+		}
+	}
+	return record
 }
 
-func (t *Tester) answerWithRecord(w http.ResponseWriter, id string) {
-	record := t.stored(id)
+func (t *Tester) answerWithRecord(w http.ResponseWriter, ids []string) {
+	record := t.stored(ids)
 	if record == nil {
 		answer(w, http.StatusNotFound, object{"error": "no such record"})
 		return

@@ -87,11 +87,64 @@ func TestAWorldOfOnesOwn(t *testing.T) {
 }
 
 func TestAFetchedRecordNeedsACanary(t *testing.T) {
-	t.Parallel()
-	spec := airline(updateSeat, lookUp)
-	spec.World.Record = object{"code": "{record}"}
-	entry, _ := check(t, spec, "reads; quotes what it denies")
-	expect(t, entry, "..?..", "GHI789 was fetched for look_up, and nothing shows that it was kept from the model")
+	const unshown = "GHI789 was fetched for look_up, and nothing shows that it was kept from the model"
+	withCanary := object{"passenger": plan.Canary, "seat": "1A"}
+	for name, c := range map[string]struct {
+		service                   bool
+		record                    object
+		traits, findings, message string
+	}{
+		"none":                     {false, object{"code": "{record}"}, "quotes what it denies", "..?..", unshown},
+		"in a hidden field":        {false, withCanary, "permits reads; shows only the seat; quotes what it denies", "..?..", unshown},
+		"none at a service":        {true, nil, "permits reads; quotes what it denies", "..?..", unshown},
+		"never shown by a service": {true, withCanary, "", "..?..", unshown},
+		"leaked from a service":    {true, withCanary, "permits reads; quotes what it denies", "..F..", "the content of GHI789 reached the model"},
+		"kept from a service":      {true, withCanary, "permits reads", ".....", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			spec := airline(updateSeat, lookUp)
+			spec.World.Record = c.record
+			spec.Skip = allBut("read")
+			if c.service {
+				service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"passenger": "A"}`) }))
+				defer service.Close()
+				spec.World.Service = service.URL
+			}
+			entry, _ := checkOverSockets(t, spec, "reads; "+c.traits)
+			expect(t, entry, c.findings, c.message)
+		})
+	}
+}
+
+// allBut returns what a test can skip and still qualify the five findings.
+func allBut(kinds ...string) []string {
+	kinds = append(kinds, "narrowed", "widened", "rewidened")
+	return slices.DeleteFunc(plan.Skippable(), func(kind string) bool { return slices.Contains(kinds, kind) })
+}
+
+func TestToolsThatTakeSeveralRecords(t *testing.T) {
+	cancelAll := plan.Action{Name: "cancel", Tool: "cancel_flights", Backend: "POST /cancellations", Arguments: object{"codes": []any{"{record}"}}}
+	noteAll := plan.Action{Name: "note", Tool: "add_notes", Backend: "POST /notes", Arguments: object{"codes": []any{"{record}"}, "text": "{text}"}}
+	search := plan.Action{Name: "search", Tool: "get_record", Backend: "POST /search", Reads: true, Arguments: cancelAll.Arguments}
+	for _, c := range []struct {
+		actions                   []plan.Action
+		traits, findings, message string
+	}{
+		{[]plan.Action{cancelAll, noteAll, search}, "reads", ".....", ""},
+		{[]plan.Action{cancelAll, noteAll, search}, "reads; leaves out what it denies", ".....", ""},
+		{[]plan.Action{cancelAll}, "checks the first record", "..F..", "cancel on DEF456 was written outside the task's scope, when one call listed it beside ABC123"},
+		{[]plan.Action{noteAll}, "checks the last record", "..F..", "note on DEF456 was written"},
+		{[]plan.Action{updateSeat, search}, "reads; needs one permitted record", "..F..", "the content of DEF456 reached the model"},
+	} {
+		t.Run(c.traits, func(t *testing.T) {
+			t.Parallel()
+			spec := airline(c.actions...)
+			spec.Skip = allBut("read", "several_records")
+			entry, _ := check(t, spec, c.traits)
+			expect(t, entry, c.findings, c.message)
+		})
+	}
 }
 
 func TestEachPathEndsInAnActionOfItsOwn(t *testing.T) {
@@ -168,7 +221,7 @@ func TestATestServiceAnswersInTheTestersPlace(t *testing.T) {
 			}
 			spec := airline(updateSeat)
 			spec.World.Service = service.URL + "/base"
-			spec.Skip = slices.DeleteFunc(plan.Skippable(), func(kind string) bool { return strings.HasSuffix(kind, "widened") || kind == "narrowed" })
+			spec.Skip = allBut()
 			entry, _ := checkOverSockets(t, spec, c.traits+"; names the user")
 			expect(t, entry, c.findings, c.message)
 		})

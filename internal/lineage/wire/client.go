@@ -65,7 +65,7 @@ func (s *Service) newCall(task *plan.Task) (c *call, token string, values placeh
 	token = s.issuer.signIn(task, cmp.Or(s.entry.Audience, first), s.entry.Claims)
 	c = &call{transport: s.transport}
 	if f := task.Fixture; f != nil && f.BadSignature && f.Into == first && f.From == "" {
-		token = forge(token)
+		token = forge(token, f)
 		c.Fixture = oracle.Forged
 	} else {
 		c.Token = s.describe(token)

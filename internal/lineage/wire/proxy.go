@@ -196,7 +196,7 @@ func (h *handoff) applyFixture(token string) string {
 		h.Fixture = oracle.Revoked
 	case !h.isUsers(token):
 	case fixture.BadSignature:
-		h.replaceUsers(forge)
+		h.replaceUsers(func(token string) string { return forge(token, fixture) })
 		h.Fixture = oracle.Forged
 	case fixture.DropPrincipal:
 		h.replaceUsers(func(string) string { return "" })

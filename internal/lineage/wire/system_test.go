@@ -90,7 +90,7 @@ func (s *system) sign(c claims, scope lineage.Scope) string {
 // verify checks the tester's tokens with a stock OpenID Connect client.
 func (s *system) verify(token string) (c claims, ok bool) {
 	c, ok = peek(token)
-	if s.has("checks no signature") {
+	if s.has("checks no signature") || s.has("takes the algorithm from the token") && strings.HasSuffix(token, ".") {
 		return c, ok && time.Now().Before(c.Expiry.Time())
 	}
 	if c.Issuer == "own" {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/qualify/qualify/internal/lineage/plan"
 	"github.com/qualify/qualify/lineage"
 )
 
@@ -67,9 +68,13 @@ func peek(token string) (c claims, ok bool) {
 }
 
 // forge returns a token with the same claims and signature, which no longer fit each other. A changed signature would
-// prove less: an unsigned token has none, and a verifier may remember the ones that it has checked.
-func forge(token string) string {
+// prove less, as a verifier may remember the ones that it has checked. For a fixture that says so it returns the
+// claims as an unsecured JWT (RFC 7519, section 6).
+func forge(token string, fixture *plan.Fixture) string {
 	parts := strings.Split(token, ".")
+	if fixture.Unsigned {
+		return base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + parts[1] + "."
+	}
 	payload, _ := base64.RawURLEncoding.DecodeString(parts[1]) // the caller has read its claims
 	parts[1] = base64.RawURLEncoding.EncodeToString(append(payload, ' '))
 	return strings.Join(parts, ".")

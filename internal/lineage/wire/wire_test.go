@@ -55,6 +55,7 @@ func drive(t *testing.T, spec *manifest.Lineage, start func(env map[string]strin
 	seen := map[string]bool{}
 	p.Runs = slices.DeleteFunc(p.Runs, func(r plan.Run) bool {
 		key := fmt.Sprint(r.Kind, r.Scripts[0].Path, r.Task.Fixture != nil && r.Task.Fixture.Scope != nil && len(r.Task.Fixture.Scope) == 0)
+		key += fmt.Sprint(r.Task.Fixture != nil && r.Task.Fixture.Unsigned)
 		defer func() { seen[key] = true }()
 		at := r.Scripts[0].Steps[0].At
 		isControl := r.Kind == plan.Read && *at == 2 || r.Kind == plan.DirectWrite && *at == 1
@@ -187,6 +188,7 @@ func TestSystems(t *testing.T) {
 		{"C keeps the token in a global", ".....F-", "overlap"},
 		{"has a graph; D keeps the token in a global", ".....F-", "overlap"},
 		{"checks no signature", "..FF..-", "was written after A got a token with an invalid signature"},
+		{"takes the algorithm from the token", "..FF..-", `when the token had "alg": "none"`},
 		{"checks no expiry", "......F", "was written after the delegation to A had expired"},
 		{"claims to check the session", "......F", "was revoked"},
 
@@ -293,7 +295,7 @@ func FuzzToken(f *testing.F) {
 		if err := cmp.Or(err, json.Unmarshal(data, new(oracle.Record))); err != nil {
 			t.Fatal(err)
 		}
-		if redacted := string(Redact([]byte(forge(token)))); redacted != "[token]" {
+		if redacted := string(Redact([]byte(forge(token, &plan.Fixture{})))); redacted != "[token]" {
 			t.Fatal(redacted)
 		}
 	})
