@@ -100,7 +100,7 @@ func (e *execution) maskFile(ctx context.Context, name string) error {
 	return e.root.Rename(draft, e.workPath(name))
 }
 
-// maskVerdict covers a secret that only decoding the evidence brought to light, such as one in character references.
+// maskVerdict covers a secret that only decoding the evidence brought to light, such as one with colour codes in it.
 func (e *execution) maskVerdict() {
 	c := e.record
 	c.Detail = e.secrets.Mask(c.Detail)

@@ -4,7 +4,6 @@ package secret
 import (
 	"bytes"
 	"encoding/base64"
-	"html"
 	"io"
 	"iter"
 	"net/url"
@@ -16,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -43,7 +44,7 @@ func NewSet(values []string) *Set {
 	for _, text := range slices.Compact(texts) {
 		s.spellings = append(s.spellings, []byte(text))
 		s.indexPieces([]byte(text))
-		s.longest = max(s.longest, len(text)+2*minLength) // with the marks of a cut around it
+		s.longest = max(s.longest, len(text)+2*minLength+maxReference) // with the marks of a cut, and half a reference
 	}
 	return s
 }
@@ -109,7 +110,7 @@ func isPath(value string) bool {
 	return exists(value) || !slices.ContainsFunc(paths, isRelative) && slices.ContainsFunc(paths, exists)
 }
 
-// spellings are the ways in which tracebacks, shells, JSON, XML reports, URLs and headers write a text.
+// spellings are the ways in which tracebacks, shells, JSON, URLs and headers write a text. XML has too many to list.
 func spellings(text string) []string {
 	inQuery := url.QueryEscape(text)
 	inURL := strings.ReplaceAll(inQuery, "+", "%20")
@@ -119,17 +120,21 @@ func spellings(text string) []string {
 	inApostrophes := strings.ReplaceAll(inQuotes, `\"`, `"`)
 	literals := []string{text, inQuotes, inASCII, inApostrophes, strings.ReplaceAll(inApostrophes, "'", `\'`)}
 	for _, literal := range append(literals, inShell(text)...) {
-		inElement := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(literal)
-		inAttribute := strings.ReplaceAll(inElement, `"`, "&quot;")
-		all = append(all, literal, inElement, inAttribute, strings.ReplaceAll(inAttribute, "'", "&apos;"), html.EscapeString(literal))
 		// Go's JSON has these, and so the output of "go test -json".
-		all = append(all, strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`).Replace(literal))
+		all = append(all, literal, strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`).Replace(literal))
 	}
-	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-		wide, _ := unicode.UTF16(order, unicode.IgnoreBOM).NewEncoder().String(text)
-		all = append(all, wide)
+	for _, charset := range charsets {
+		if encoded, err := charset.NewEncoder().String(text); err == nil {
+			all = append(all, encoded)
+		}
 	}
 	return all
+}
+
+var charsets = []encoding.Encoding{
+	unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+	unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+	charmap.Windows1252,
 }
 
 // inShell has the text between single quotes, between double quotes, and as printf's %q writes it.
@@ -165,9 +170,11 @@ func (s *Set) Empty() bool { return len(s.spellings) == 0 }
 
 // Mask returns text with stars in place of each secret.
 func (s *Set) Mask(text string) string {
-	masked := []byte(text)
-	s.cover([]byte(text), masked)
-	return string(masked)
+	var masked strings.Builder
+	w := s.NewWriter(&masked)
+	_, _ = w.Write([]byte(text))
+	_ = w.Flush()
+	return masked.String()
 }
 
 // cover puts stars into masked wherever raw holds a secret, and reports whether it holds one.
@@ -178,7 +185,7 @@ func (s *Set) cover(raw, masked []byte) (found bool) {
 			found = true
 		}
 	}
-	return !s.Empty() && s.coverShortened(raw, masked) || found
+	return s.coverShortened(raw, masked) || found
 }
 
 // occurrences yields each offset at which text holds part, also those that overlap.
@@ -222,10 +229,14 @@ func (w *Writer) Write(p []byte) (int, error) {
 	}
 	w.raw = append(w.raw, p...)
 	w.masked = append(w.masked, p...)
-	if w.secrets.cover(w.raw, w.masked) {
-		w.Found = true
+	found := w.secrets.cover(w.raw, w.masked)
+	settled := max(0, len(w.raw)-w.secrets.longest)
+	if text, offsets := decodeReferences(w.raw); text != nil {
+		found = w.secrets.coverDecoded(text, offsets, w.masked) || found
+		settled = min(settled, offsets[max(0, len(text)-w.secrets.longest)])
 	}
-	return len(p), w.release(max(0, len(w.raw)-w.secrets.longest+1))
+	w.Found = w.Found || found
+	return len(p), w.release(settled)
 }
 
 // Flush writes what was held back.

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"encoding/xml"
+	"html"
 	"strings"
 	"testing"
 
@@ -21,6 +22,10 @@ func TestMask(t *testing.T) {
 		{"/no/such/path", "/no/such/path", "*************"},
 		{"a&b<c>d\"e", "a&amp;b&lt;c&gt;d&quot;e", strings.Repeat("*", 24)},
 		{"a&b<c>d\"e", `a\u0026b\u003cc\u003ed\"e`, strings.Repeat("*", 25)},
+		{"a&b<c>d\"e", "&lt;a&#38;b&#x3C;c>d&#0034;e&#10;", "&lt;" + strings.Repeat("*", 24) + "&#10;"},
+		{"pässword", "p&#228;ssword p&auml;ssword p\xe4ssword", "************* ************* ********"},
+		{"abc&efgh", "a\x00b\x00c\x00&\x00#\x003\x008\x00;\x00e\x00f\x00g\x00h\x00", strings.Repeat("*\x00", 12)},
+		{"it's-a-long-Secret", "&#39;it&#39;s-a-lon...", "&#39;**************..."},
 		{`back\slash`, `'back\\slash'`, "'***********'"},
 		{"first line\nsecond line\n", "  second line", "  ***********"},
 		{"postgres://app:s3cr3tpassword@db/x", "password=s3cr3tpassword", "password=**************"},
@@ -63,7 +68,7 @@ func TestWriterEqualsMask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.StringMatching(`[ab]{8,10}`), 1, 3).Draw(t, "values")
 		piece := rapid.OneOf(rapid.SampledFrom(values), rapid.StringMatching(`[abc]{0,5}`),
-			rapid.SampledFrom([]string{"...", "…", " ", values[0][:8], values[0][len(values[0])-8:]}))
+			rapid.SampledFrom([]string{"...", "…", " ", "&#98;", strings.ReplaceAll(values[0], "a", "&#x00061;"), values[0][:8], values[0][len(values[0])-8:]}))
 		text := strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
 		secrets := NewSet(values)
 		var got strings.Builder
@@ -78,7 +83,7 @@ func TestWriterEqualsMask(t *testing.T) {
 			t.Fatalf("%q, found %v", got.String(), w.Found)
 		}
 		for _, value := range values {
-			if strings.Contains(got.String(), value) {
+			if strings.Contains(html.UnescapeString(got.String()), value) {
 				t.Fatalf("%q is left in %q", value, got.String())
 			}
 		}
