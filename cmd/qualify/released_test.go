@@ -61,7 +61,12 @@ func TestAPassThatTodaysRulesDontGive(t *testing.T) {
 	t.Parallel()
 	dir := unpackReleased(t, "nameless")
 	qualify(t, "verify", dir).exits(3, "intact", "check tests: the receipt says passed", "no_passing_executed_tests")
-	qualify(t, "report", dir).exits(0, "today's rules don't give its pass")
+	for format, says := range map[string]string{
+		"text": "\nblocked: ", "markdown": "qualify: blocked", "html": "<h1>blocked", "in-toto": `"passedTests": []`,
+		"junit": `<error type="no_passing_executed_tests"`, "cyclonedx": `"blocked"`,
+	} {
+		qualify(t, "report", dir, "--format", format).exits(0, says)
+	}
 	qualify(t, "merge", "--output-dir", testenv.Dir(t)+"/merged", dir).exits(2, "today's rules")
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qualify/qualify/internal/bundle"
-	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/report"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -27,7 +26,7 @@ func newReportCommand() *cobra.Command {
 		Use:   "report DIR",
 		Short: "Render a receipt as text, Markdown, HTML, JUnit, an in-toto statement or a bill of materials",
 		Long: `Report renders a receipt to standard output, and exits with 0 whatever its verdict: the gate is
-"qualify verify". A folder that was altered is rendered as failed.`,
+"qualify verify". No format shows a pass that it would reject.`,
 		Example: `  qualify report evidence
   qualify report evidence --format markdown >> "$GITHUB_STEP_SUMMARY"
   qualify report evidence --format in-toto > statement.json
@@ -66,11 +65,8 @@ func openToShow(dir string) (*bundle.Folder, error) {
 	}
 	if altered != nil {
 		printError(os.Stderr, altered)
-		v.Void()
 	}
-	for _, line := range bundle.Brief(v.Differences) {
-		v.LimitCodes = append(v.LimitCodes, receipt.LimitRulesDiffer.With(line))
-	}
+	v.Void()
 	report.WordLimits(v.Receipt)
 	return v.Folder, nil
 }

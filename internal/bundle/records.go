@@ -121,11 +121,12 @@ func (v *Verification) checkVerdicts() {
 		}
 	}
 	disagreements := make([]string, len(v.Checks))
+	v.judgedAgain = slices.Clone(v.Checks) // judging replaces what it derives, and changes nothing in place
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range v.Checks {
 		group.Go(func() error {
-			disagreements[i] = v.judgeAgain(&v.Checks[i], &v.Manifest.Checks[i])
+			disagreements[i] = v.judgeAgain(&v.Checks[i], &v.judgedAgain[i], &v.Manifest.Checks[i])
 			return nil
 		})
 	}
@@ -139,7 +140,7 @@ func (v *Verification) checkVerdicts() {
 
 // judgeAgain says how the evidence disagrees with a check's entry. Of another release's receipt only the passes
 // are judged, since its rules may well have counted and worded the rest in another way.
-func (v *Verification) judgeAgain(c *receipt.Check, spec *manifest.Check) string {
+func (v *Verification) judgeAgain(c, again *receipt.Check, spec *manifest.Check) string {
 	if v.EvidenceIntegrity.Status == verdict.Failed || !v.SameRules() && c.Status != verdict.Passed {
 		return ""
 	}
@@ -147,12 +148,11 @@ func (v *Verification) judgeAgain(c *receipt.Check, spec *manifest.Check) string
 	if c.ExitCode != nil && !controlled {
 		return "there is no control of its network, " + string(c.Network)
 	}
-	again := *c // judging replaces what it derives, and changes nothing in place
-	judge.Check(spec, &again, v.Receipt, FS(context.Background(), v.Dir))
+	judge.Check(spec, again, v.Receipt, FS(context.Background(), v.Dir))
 	switch {
 	case c.Outcome() != again.Outcome():
 		return strings.TrimSuffix(fmt.Sprintf("the receipt says %s, but the evidence gives %s: %s", c.Outcome(), again.Outcome(), again.Detail), ": ")
-	case v.SameRules() && findings(c) != findings(&again):
+	case v.SameRules() && findings(c) != findings(again):
 		return "its counts or findings aren't those of its evidence"
 	}
 	return ""

@@ -31,6 +31,8 @@ type Verification struct {
 	Faults []string
 	// Differences are the passes of another release that today's rules don't give, each with the rule.
 	Differences []string
+	// judgedAgain are the checks as today's rules leave them.
+	judgedAgain []receipt.Check
 }
 
 // Verify checks every hash in a receipt's folder, and derives its verdicts again. It reads nothing outside dir,
@@ -86,14 +88,25 @@ func Brief(faults []string) (lines []string) {
 	return lines
 }
 
-// Void fails a receipt whose folder doesn't verify, so that no rendering of it shows a pass.
+// Void takes the passes from a receipt that doesn't verify, so that no rendering of it shows one.
+// One that was altered has failed, and one that today's rules don't bear out is blocked.
 func (v *Verification) Void() {
+	best := verdict.Blocked
+	switch {
+	case len(v.Faults) > 0:
+		best = verdict.Failed
+	case len(v.Differences) == 0:
+		return
+	case v.judgedAgain != nil:
+		v.Checks = v.judgedAgain
+	}
 	v.Altered = Brief(v.Faults)
-	v.Verdict = verdict.Failed
-	v.Status = string(verdict.Failed)
+	v.Outdated = Brief(v.Differences)
+	v.Verdict = verdict.RollUp(best, v.Verdict)
+	v.Status = string(v.Verdict)
 	for name, app := range v.Apps {
-		for layer := range app.Layers {
-			app.Layers[layer] = verdict.Failed
+		for layer, status := range app.Layers {
+			app.Layers[layer] = verdict.RollUp(best, status)
 		}
 		v.Apps[name] = receipt.App{Layers: app.Layers}
 	}

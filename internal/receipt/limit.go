@@ -33,7 +33,6 @@ const (
 	LimitUnmetRequirements LimitCode = "unmet_requirements"
 	LimitCarried           LimitCode = "carried"
 	LimitFilesLeftOut      LimitCode = "files_left_out"
-	LimitRulesDiffer       LimitCode = "rules_differ"
 	LimitEditsHidden       LimitCode = "edits_hidden"
 	LimitCompiledInputs    LimitCode = "compiled_inputs"
 	LimitOpensNotRecorded  LimitCode = "opens_not_recorded"

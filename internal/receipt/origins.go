@@ -20,6 +20,8 @@ type Origins struct {
 
 	// Altered is set by a reader who found that the folder doesn't verify, and says why.
 	Altered []string `json:"-"`
+	// Outdated is set by a reader whose rules don't give another release's passes, and names them.
+	Outdated []string `json:"-"`
 	// Mask is set by the run, and hides its secrets in text that is decoded from the evidence.
 	Mask func(string) string `json:"-"`
 }

@@ -47,6 +47,14 @@ func alarms(r *receipt.Receipt) (all []alarm) {
 			})
 		}
 	}
+	if len(r.Outdated) > 0 {
+		all = append(all, alarm{
+			Status: verdict.Blocked,
+			Title:  "another release judged this receipt, and today's rules don't give its pass",
+			Lines:  r.Outdated,
+			Hint:   "qualify it again",
+		})
+	}
 	if unread != nil {
 		all = append(all, alarm{
 			Status: verdict.Blocked,
