@@ -5,12 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/source"
-	"github.com/qualify/qualify/internal/textfile"
 )
 
 // nodeCopies maps each installed copy of a "file:" dependency to its pinned folder. Yarn and pnpm copy such a
@@ -34,26 +31,13 @@ func (c *Classifier) nodeCopies() map[string]string {
 	return copies
 }
 
-const maxPackageJSON = 16 << 20
-
 // fileDependencies returns the real folders of a package's "file:" dependencies, by their names.
 func fileDependencies(dir string) map[string]string {
-	file, err := digest.Open(dir, "package.json")
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	var pkg struct {
-		Needed map[string]string `json:"dependencies"`
-		Dev    map[string]string `json:"devDependencies"`
-	}
-	_ = json.UnmarshalRead(textfile.NewReader(file, maxPackageJSON), &pkg)
+	pkg, _ := packages.ReadPackageJSON(dir)
 	folders := map[string]string{}
-	for _, dependencies := range []map[string]string{pkg.Needed, pkg.Dev} {
-		for name, version := range dependencies {
-			if folder, ok := strings.CutPrefix(version, "file:"); ok {
-				folders[name] = source.RealPath(filepath.Join(dir, folder))
-			}
+	for name, version := range pkg.AllDependencies() {
+		if folder, ok := strings.CutPrefix(version, "file:"); ok {
+			folders[name] = source.RealPath(filepath.Join(dir, folder))
 		}
 	}
 	return folders

@@ -1,16 +1,14 @@
 package loaded
 
 import (
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/source"
 )
@@ -176,11 +174,7 @@ func (c *Classifier) Opened(check *manifest.Check, opened receipt.SourceFiles) (
 // installedAs is where npm would install a file, by the nearest package.json that has a name.
 func installedAs(file string) string {
 	for dir := filepath.Dir(file); dir != "/"; dir = filepath.Dir(dir) {
-		var pkg struct {
-			Name string `json:"name"`
-		}
-		data, err := os.ReadFile(dir + "/package.json")
-		if err == nil && json.Unmarshal(data, &pkg) == nil && pkg.Name != "" {
+		if pkg, _ := packages.ReadPackageJSON(dir); pkg.Name != "" {
 			return path.Join("/node_modules", pkg.Name, file[len(dir):])
 		}
 	}

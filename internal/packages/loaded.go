@@ -2,7 +2,6 @@ package packages
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -11,66 +10,73 @@ import (
 	"github.com/qualify/qualify/internal/receipt"
 )
 
-// Loaded lists the packages that hold one of the modules.
-func Loaded(lists []*List, modules []receipt.Module) []receipt.Package {
-	loaded := map[receipt.Package]bool{}
-	for _, module := range modules {
+// Lists are those of all that one check could see.
+type Lists []*List
+
+// Owner returns the package that holds a file, or nil. It asks the innermost folder, as Node's packages lie inside each other.
+func (lists Lists) Owner(file string) *Entry {
+	for end := strings.LastIndexByte(file, '/'); end > 0; end = strings.LastIndexByte(file[:end], '/') {
 		for _, list := range lists {
-			if p, owned := list.owner(string(module.Path)); owned {
-				loaded[p] = true
+			if find := list.owners[file[:end]]; find != nil {
+				return find(file[end+1:])
 			}
 		}
 	}
-	return sorted(slices.Collect(maps.Keys(loaded)))
+	return nil
 }
 
-// owner asks the innermost folder, as Node's packages lie inside each other.
-func (l *List) owner(file string) (receipt.Package, bool) {
-	for end := strings.LastIndexByte(file, '/'); end > 0; end = strings.LastIndexByte(file[:end], '/') {
-		if find := l.owners[file[:end]]; find != nil {
-			return find(file[end+1:])
+// Loaded lists the packages that hold one of the modules.
+func (lists Lists) Loaded(modules []receipt.Module) (loaded []*Entry) {
+	for _, module := range modules {
+		if e := lists.Owner(string(module.Path)); e != nil && !slices.Contains(loaded, e) {
+			loaded = append(loaded, e)
 		}
 	}
-	return receipt.Package{}, false
+	return loaded
 }
 
-func ownersOf(entries []entry) map[string]func(string) (receipt.Package, bool) {
-	owners := map[string]func(string) (receipt.Package, bool){}
-	sites := map[string][]entry{}
+// Names are the packages as a receipt lists them.
+func Names(entries []*Entry) (names []receipt.Package) {
+	for _, e := range entries {
+		names = append(names, e.Package)
+	}
+	return sorted(names)
+}
+
+func ownersOf(entries []Entry) map[string]func(string) *Entry {
+	owners := map[string]func(string) *Entry{}
+	sites := map[string][]Entry{}
 	for _, e := range entries {
 		switch e.Type {
 		case "npm":
-			owners[e.record] = func(string) (receipt.Package, bool) { return e.Package, true }
+			owners[e.record] = func(string) *Entry { return &e }
 		case "pypi":
 			sites[path.Dir(e.record)] = append(sites[path.Dir(e.record)], e)
 		}
 	}
 	for site, installed := range sites {
-		files := sync.OnceValue(func() map[string]*receipt.Package { return pythonFiles(installed) })
-		owners[site] = func(name string) (receipt.Package, bool) {
+		files := sync.OnceValue(func() map[string]*Entry { return pythonFiles(installed) })
+		owners[site] = func(name string) *Entry {
 			top := name[:strings.IndexAny(name+".", "/.")]
-			if p := cmp.Or(files()[name], files()[top]); p != nil {
-				return *p, true
-			}
-			return receipt.Package{}, false
+			return cmp.Or(files()[name], files()[top])
 		}
 	}
 	return owners
 }
 
 // pythonFiles has the package of each file of code. One that doesn't list its files gets its top-level modules.
-func pythonFiles(installed []entry) map[string]*receipt.Package {
-	files := map[string]*receipt.Package{}
+func pythonFiles(installed []Entry) map[string]*Entry {
+	files := map[string]*Entry{}
 	for i := range installed {
 		e := &installed[i]
-		listed := readFile(e.record+"/RECORD", maxRecordBytes)
+		listed := ReadFile(e.record + "/RECORD")
 		if listed == "" {
-			listed = cmp.Or(readFile(e.record+"/top_level.txt", maxRecordBytes), e.Name)
+			listed = cmp.Or(ReadFile(e.record+"/top_level.txt"), e.Name)
 		}
 		for line := range strings.Lines(listed) {
 			name, _, _ := strings.Cut(strings.TrimSpace(line), ",")
 			if ending := path.Ext(name); ending == ".py" || ending == ".so" || ending == "" {
-				files[name] = &e.Package
+				files[name] = e
 			}
 		}
 	}

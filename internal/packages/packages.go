@@ -15,8 +15,8 @@ import (
 	"github.com/qualify/qualify/internal/receipt"
 )
 
-// An entry is a package, with the path of its record if that tells which files are the package's.
-type entry struct {
+// An Entry is a package, with the path of its record if that tells which files are the package's.
+type Entry struct {
 	receipt.Package
 	record string
 }
@@ -24,7 +24,7 @@ type entry struct {
 // records say where an installation keeps its records, relative to its top.
 var records = []struct {
 	patterns string
-	read     func(path string) []entry
+	read     func(path string) []Entry
 }{
 	{"*-info", readPythonPackage},
 	{"{,lib/,lib64/,versions/*/lib/}py*/{site,dist}-packages/*-info", readPythonPackage},
@@ -41,7 +41,7 @@ var records = []struct {
 type List struct {
 	receipt.PackageList
 	// owners find the package of a file by its name below a folder that holds code.
-	owners map[string]func(name string) (receipt.Package, bool)
+	owners map[string]func(name string) *Entry
 }
 
 // An Inventory lists the packages of each installation once. It is safe for concurrent use.
@@ -53,7 +53,7 @@ func (i *Inventory) Of(dir string) *List {
 	return list.(func() *List)()
 }
 
-func read(dir string) []entry {
+func read(dir string) []Entry {
 	switch base := path.Base(dir); {
 	case dir == "/":
 		return slices.Concat(readDpkg("/var/lib/dpkg/status"), readApk("/lib/apk/db/installed"), readRPM(), below("/usr"), below("/usr/local"))
@@ -67,7 +67,7 @@ func read(dir string) []entry {
 	return below(dir)
 }
 
-func below(top string) (found []entry) {
+func below(top string) (found []Entry) {
 	for _, record := range records {
 		for _, pattern := range expand(record.patterns) {
 			for _, match := range glob(top, pattern) {
@@ -105,7 +105,7 @@ func expand(pattern string) (all []string) {
 	return all
 }
 
-func newList(entries []entry) *List {
+func newList(entries []Entry) *List {
 	list := &List{owners: ownersOf(entries)}
 	for _, e := range entries {
 		list.Packages = append(list.Packages, e.Package)

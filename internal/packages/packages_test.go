@@ -21,7 +21,7 @@ func TestOf(t *testing.T) {
 		{"own.egg-info", "PKG-INFO", "Name: own\nVersion: 0.1", "pypi own 0.1"},
 		{"env", "conda-meta/r-base-4.3.1-h1234_5.json", "", "conda r-base 4.3.1"},
 		{"cargo", "registry/src/index/md-5-0.10.6+x/Cargo.toml", "", "cargo md-5 0.10.6+x"},
-		{"node_modules", "@scope/a/package.json", `{"name": "@scope/a", "version": "1.0.0", "main": 1, "main": 2}`, "npm @scope/a 1.0.0"},
+		{"node_modules", "@scope/a/package.json", `{"dependencies": [], "name": "@scope/a", "version": "1.0.0", "main": 1, "main": 2}`, "npm @scope/a 1.0.0"},
 		{"node_modules", ".pnpm/@s+b@2.0.0/node_modules/@s/b/package.json", "\uFEFF" + `{"name": "@s/b", "version": "2.0.0"}`, "npm @s/b 2.0.0"},
 		{"go", "pkg/mod/cache/download/example.test/!big/@v/v1.2.3-!r!c1.zip", "", "golang example.test/Big v1.2.3-RC1"},
 		{".m2", "repository/org/example/core/1.0/core-1.0.jar", "", "maven org.example/core 1.0"},
@@ -73,7 +73,7 @@ func TestLoaded(t *testing.T) {
 	for _, name := range []string{site + "shared/two.py", site + "legacy/a.py", site + "stray.py", "node_modules/outer/node_modules/a/lib/a.js"} {
 		modules = append(modules, receipt.Module{File: receipt.File{Path: receipt.Name(dir + "/" + name)}})
 	}
-	if got := fmt.Sprint(Loaded([]*List{new(Inventory).Of(dir)}, modules)); got != "[{npm a 2 } {pypi old 1 } {pypi two 1 }]" {
+	if got := fmt.Sprint(Names(Lists{new(Inventory).Of(dir)}.Loaded(modules))); got != "[{npm a 2 } {pypi old 1 } {pypi two 1 }]" {
 		t.Error(got)
 	}
 }
@@ -89,4 +89,15 @@ func BenchmarkInventory(b *testing.B) {
 	var used syscall.Rusage
 	testenv.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
 	b.ReportMetric(float64(used.Utime.Nano()+used.Stime.Nano())/1e6/float64(b.N), "cpu-ms/op")
+}
+
+func FuzzPackageJSON(f *testing.F) {
+	f.Add(`{"dependencies": [], "scripts": {"a": {}}, "name": "a", "workspaces": {"packages": [1]}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		dir := testenv.Dir(t)
+		testenv.Write(t, dir, map[string]string{"package.json": text})
+		if pkg, _ := ReadPackageJSON(dir); len(pkg.AllDependencies()) < len(pkg.Dependencies()) {
+			t.Error("dependencies were lost")
+		}
+	})
 }

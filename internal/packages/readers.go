@@ -11,8 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/module"
 
 	"github.com/qualify/qualify/internal/receipt"
@@ -24,8 +22,11 @@ const (
 	headerBytes = 2 << 10
 )
 
-// readFile returns the start of a regular file, or nothing.
-func readFile(name string, limit int64) string {
+// ReadFile returns a regular file up to the limit for records, or nothing.
+func ReadFile(name string) string { return readStart(name, maxRecordBytes) }
+
+// readStart returns the start of a regular file, or nothing.
+func readStart(name string, limit int64) string {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
@@ -39,16 +40,16 @@ func readFile(name string, limit int64) string {
 	return text.String()
 }
 
-func newEntry(kind, name, version, arch string) entry {
-	return entry{Package: receipt.Package{Type: kind, Name: name, Version: version, Arch: arch}}
+func newEntry(kind, name, version, arch string) Entry {
+	return Entry{Package: receipt.Package{Type: kind, Name: name, Version: version, Arch: arch}}
 }
 
 // byName reads a package's name and version from the path of its record.
-func byName(kind, pattern string) func(string) []entry {
+func byName(kind, pattern string) func(string) []Entry {
 	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-	return func(record string) []entry {
+	return func(record string) []Entry {
 		if match := compiled().FindStringSubmatch(record); match != nil {
-			return []entry{newEntry(kind, match[1], match[2], "")}
+			return []Entry{newEntry(kind, match[1], match[2], "")}
 		}
 		return nil
 	}
@@ -64,8 +65,8 @@ func field(stanza, key string) string {
 	return strings.TrimSpace(value)
 }
 
-func readDpkg(status string) (found []entry) {
-	for stanza := range strings.SplitSeq(readFile(status, maxRecordBytes), "\n\n") {
+func readDpkg(status string) (found []Entry) {
+	for stanza := range strings.SplitSeq(ReadFile(status), "\n\n") {
 		state := field(stanza, "Status")
 		if state != "" && !strings.HasSuffix(state, " not-installed") && !strings.HasSuffix(state, " config-files") {
 			found = append(found, newEntry("deb", field(stanza, "Package"), field(stanza, "Version"), field(stanza, "Architecture")))
@@ -74,8 +75,8 @@ func readDpkg(status string) (found []entry) {
 	return found
 }
 
-func readApk(installed string) (found []entry) {
-	for stanza := range strings.SplitSeq(readFile(installed, maxRecordBytes), "\n\n") {
+func readApk(installed string) (found []Entry) {
+	for stanza := range strings.SplitSeq(ReadFile(installed), "\n\n") {
 		if name := field(stanza, "P"); name != "" {
 			found = append(found, newEntry("apk", name, field(stanza, "V"), field(stanza, "A")))
 		}
@@ -85,7 +86,7 @@ func readApk(installed string) (found []entry) {
 
 // readRPM asks rpm, whose database has three formats. It does so only where rpm manages the system, as elsewhere
 // a query would make a database in the home folder.
-func readRPM() (found []entry) {
+func readRPM() (found []Entry) {
 	if _, err := os.Stat("/var/lib/rpm"); err != nil {
 		return nil
 	}
@@ -99,58 +100,29 @@ func readRPM() (found []entry) {
 	return found
 }
 
-func readRPackage(record string) []entry {
-	description := readFile(path.Join(record, "../../DESCRIPTION"), maxRecordBytes)
+func readRPackage(record string) []Entry {
+	description := ReadFile(path.Join(record, "../../DESCRIPTION"))
 	if name := field(description, "Package"); name != "" {
-		return []entry{newEntry("cran", name, field(description, "Version"), "")}
+		return []Entry{newEntry("cran", name, field(description, "Version"), "")}
 	}
 	return nil
 }
 
 // readPythonPackage reads a .dist-info folder, or an .egg-info folder or file. Its name serves if it has no metadata.
-func readPythonPackage(record string) []entry {
+func readPythonPackage(record string) []Entry {
 	stem, ending, _ := strings.Cut(strings.Replace(path.Base(record), ".egg-info", ".dist-info", 1), ".dist-")
 	name, version, _ := strings.Cut(stem, "-")
 	version, _, _ = strings.Cut(version, "-")
-	header := readFile(record+"/METADATA", headerBytes)
+	header := readStart(record+"/METADATA", headerBytes)
 	if header == "" {
-		header = cmp.Or(readFile(record+"/PKG-INFO", headerBytes), readFile(record, headerBytes))
+		header = cmp.Or(readStart(record+"/PKG-INFO", headerBytes), readStart(record, headerBytes))
 	}
 	e := newEntry("pypi", cmp.Or(field(header, "Name"), name), cmp.Or(field(header, "Version"), version), "")
 	e.record = record
 	if ending != "info" || e.Version == "" {
 		return nil
 	}
-	return []entry{e}
-}
-
-// readNodeModules lists a link, as to a workspace or into pnpm's store, but doesn't look for more packages behind it.
-func readNodeModules(folder string) (found []entry) {
-	entries, _ := os.ReadDir(folder)
-	for _, item := range entries {
-		dir := path.Join(folder, item.Name())
-		if item.IsDir() && (item.Name()[0] == '@' && path.Base(folder) != ".pnpm" || item.Name() == ".pnpm") {
-			found = append(found, readNodeModules(dir)...)
-			continue
-		}
-		if !item.IsDir() && strings.Contains(folder, "/.pnpm/") { // a link to another of the store's packages
-			continue
-		}
-		var manifest struct {
-			Name    string `json:"name"`
-			Version string `json:"version"`
-		}
-		text := strings.TrimPrefix(readFile(dir+"/package.json", maxRecordBytes), "\uFEFF")
-		if json.Unmarshal([]byte(text), &manifest, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) == nil && manifest.Name != "" {
-			e := newEntry("npm", manifest.Name, manifest.Version, "")
-			e.record = dir
-			found = append(found, e)
-		}
-		if item.IsDir() {
-			found = append(found, readNodeModules(dir+"/node_modules")...)
-		}
-	}
-	return found
+	return []Entry{e}
 }
 
 // filesBelow lists the files with this ending, without it, and relative to folder.
@@ -168,7 +140,7 @@ func filesBelow(folder, ending string) (names []string) {
 }
 
 // readGoModules reads names like "golang.org/x/sys/@v/v0.1.0.zip".
-func readGoModules(folder string) (found []entry) {
+func readGoModules(folder string) (found []Entry) {
 	for _, file := range filesBelow(folder, ".zip") {
 		escapedName, escapedVersion, _ := strings.Cut(file, "/@v/")
 		name, nameErr := module.UnescapePath(escapedName)
@@ -181,7 +153,7 @@ func readGoModules(folder string) (found []entry) {
 }
 
 // readMavenRepository reads names like "org/example/library/1.0/library-1.0.jar".
-func readMavenRepository(folder string) (found []entry) {
+func readMavenRepository(folder string) (found []Entry) {
 	for _, name := range filesBelow(folder, ".jar") {
 		parts := strings.Split(name, "/")
 		if n := len(parts); n > 3 {

@@ -58,7 +58,6 @@ func (e *execution) collectLoads(ctx context.Context) error {
 	seen := loaded.Context{Installed: e.view.Installed, Products: e.givenProducts, Copy: e.copy}
 	modules, observed, err := e.observation.Finish(ctx, e.spec, seen)
 	c.Loaded = modules
-	c.Unlocked = e.unlockedPackages()
 	c.Omissions = e.observation.Omissions()
 	c.LoadsOpened = e.classifier.Opened(e.spec, e.openedWithBuilds())
 	c.ShadowingLibraries = e.shadowingLibraries(ctx)

@@ -6,20 +6,29 @@ import (
 
 	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/source"
 )
 
-// recordPackages names the package lists of the system and of each tool, and the packages that the check loaded.
+// packageLists are those of the system, and then of each tool.
+func (e *execution) packageLists() packages.Lists {
+	lists := packages.Lists{e.packages.Of("/")}
+	for _, tool := range e.record.View.Tools {
+		lists = append(lists, e.packages.Of(string(tool.Path)))
+	}
+	return lists
+}
+
+// recordPackages names the package lists, and the packages that the check loaded.
 func (e *execution) recordPackages() {
 	described := e.record.View
-	system := e.packages.Of("/")
-	described.System.Packages = e.addPackages(system.PackageList)
-	lists := []*packages.List{system}
-	for i, tool := range described.Tools {
-		list := e.packages.Of(string(tool.Path))
+	lists := e.packageLists()
+	described.System.Packages = e.addPackages(lists[0].PackageList)
+	for i, list := range lists[1:] {
 		described.Tools[i].Packages = e.addPackages(list.PackageList)
-		lists = append(lists, list)
 	}
-	described.LoadedPackages = packages.Loaded(lists, e.record.Loaded)
+	loaded := lists.Loaded(e.record.Loaded)
+	described.LoadedPackages = packages.Names(loaded)
+	e.record.Unlocked = packages.Unlocked(loaded, e.view.Files, source.RealPath(e.spec.Cwd))
 }
 
 // addPackages adds a list to the receipt, unless another check has, and returns its hash.

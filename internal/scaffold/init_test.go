@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/testenv"
 )
@@ -132,14 +133,14 @@ func TestTestScripts(t *testing.T) {
 		"node test.js":                                                 nil,
 		"eslint test/jest":                                             nil,
 	} {
-		runs := (&packageJSON{Scripts: map[string]string{"test": script}}).scripted().runs
+		runs := (&packageJSON{packages.PackageJSON{Scripts: map[string]string{"test": script}}}).scripted().runs
 		same(t, append(runs, nil)[0], want)
 	}
 }
 
 func TestArgumentsReachACalledScript(t *testing.T) {
 	for call, want := range map[string][]string{"npm run unit --": {"a.js"}, "npm run unit -- --jobs=1": {"a.js", "--jobs=1"}} {
-		plan := (&packageJSON{Scripts: map[string]string{"pretest": "tsc", "test": call, "unit": "tap -R spec a.js"}}).scripted()
+		plan := (&packageJSON{packages.PackageJSON{Scripts: map[string]string{"pretest": "tsc", "test": call, "unit": "tap -R spec a.js"}}}).scripted()
 		same(t, plan, testPlan{before: []string{"tsc"}, runs: []*testCommand{{"tap", want, map[string]string{}}}})
 	}
 }

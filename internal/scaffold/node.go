@@ -2,28 +2,20 @@ package scaffold
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/plain"
 )
 
-type packageJSON struct {
-	Name             string            `json:"name"`
-	Scripts          map[string]string `json:"scripts"`
-	Dependencies     map[string]string `json:"dependencies"`
-	DevDependencies  map[string]string `json:"devDependencies"`
-	PeerDependencies map[string]string `json:"peerDependencies"`
-	Workspaces       any               `json:"workspaces"`
-	Main             any               `json:"main"`
-	Exports          any               `json:"exports"`
-	Bin              any               `json:"bin"`
-}
+// A packageJSON has the methods that follow its scripts.
+type packageJSON struct{ packages.PackageJSON }
 
 // nodeProject holds all the packages, by folder.
 type nodeProject struct {
@@ -75,9 +67,9 @@ func (p *project) readPackages(folders []string) *nodeProject {
 	var roots []string
 	byName := map[string]string{}
 	for _, dir := range folders {
-		pkg := &packageJSON{}
-		n.packages[dir] = pkg
-		if text := p.read(dir, "package.json"); text != "" && json.Unmarshal([]byte(text), pkg) != nil {
+		pkg, err := packages.ReadPackageJSON(p.abs(dir))
+		n.packages[dir] = &packageJSON{pkg}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			p.step("package.json%s isn't valid, so its scripts were not read", where(dir))
 		}
 		if inAny(dir, roots) {
@@ -89,12 +81,9 @@ func (p *project) readPackages(folders []string) *nodeProject {
 		}
 	}
 	for dir := range n.members {
-		pkg := n.packages[dir]
-		for _, names := range []map[string]string{pkg.Dependencies, pkg.DevDependencies, pkg.PeerDependencies} {
-			for _, name := range slices.Sorted(maps.Keys(names)) {
-				if other := byName[name]; other != "" {
-					n.members[dir] = append(n.members[dir], other)
-				}
+		for _, name := range slices.Sorted(maps.Keys(n.packages[dir].AllDependencies())) {
+			if other := byName[name]; other != "" {
+				n.members[dir] = append(n.members[dir], other)
 			}
 		}
 	}
@@ -103,7 +92,7 @@ func (p *project) readPackages(folders []string) *nodeProject {
 
 func (p *project) impliedCommand(dir string, pkg *packageJSON, members bool) *testCommand {
 	for _, runner := range nodeRunners {
-		if pkg.DevDependencies[runner] != "" && (!members || p.has(dir, runner+".config.*")) {
+		if pkg.Dev[runner] != "" && (!members || p.has(dir, runner+".config.*")) {
 			return &testCommand{runner: runner}
 		}
 	}
@@ -134,8 +123,8 @@ func (n *nodeProject) addTests(dir string, command *testCommand, before []string
 	case "vitest":
 		c.writesBesideSources() // its configuration, once bundled
 		c.Env["CI"] = "true"    // or a missing snapshot is written, and passes
-		if packages, found := strings.CutSuffix(argv[0], "/.bin/vitest"); found && slices.Contains(command.args, "--typecheck") {
-			c.Scratch = append(c.Scratch, path.Join(dir, packages)) // tsc then writes in vitest's own folder
+		if installed, found := strings.CutSuffix(argv[0], "/.bin/vitest"); found && slices.Contains(command.args, "--typecheck") {
+			c.Scratch = append(c.Scratch, path.Join(dir, installed)) // tsc then writes in vitest's own folder
 		}
 		argv = append(argv, "run", "--reporter=default", "--reporter=junit", "--outputFile.junit="+report)
 	case "mocha":
@@ -178,7 +167,7 @@ func (n *nodeProject) addTests(dir string, command *testCommand, before []string
 func (n *nodeProject) program(dir, runner string) []string {
 	pkg := n.packages[dir]
 	if n.isPlugAndPlay(dir) {
-		if pkg.Dependencies[runner]+pkg.DevDependencies[runner] == "" {
+		if pkg.Needed[runner]+pkg.Dev[runner] == "" {
 			return []string{"yarn", "run", "--top-level", "--binaries-only", runner}
 		}
 		return []string{runner}
@@ -187,7 +176,7 @@ func (n *nodeProject) program(dir, runner string) []string {
 	installed := slices.IndexFunc(folders, func(dir string) bool {
 		return n.exists(dir, "node_modules/.bin", runner) || runner == "node" && n.exists(dir, "node_modules")
 	})
-	if installed < 0 && len(pkg.Dependencies)+len(pkg.DevDependencies) > 0 {
+	if installed < 0 && len(pkg.Needed)+len(pkg.Dev) > 0 {
 		n.step(`install the packages%s with "%s"`, where(dir), cmp.Or(n.installer(dir, "pnpm-lock.yaml", "yarn.lock"), "npm install"))
 	}
 	return []string{from(dir, path.Join(folders[max(installed, 0)], "node_modules/.bin", runner))}

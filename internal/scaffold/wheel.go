@@ -141,18 +141,21 @@ func (py *pythonProject) addWheel() *check {
 		c.useCargo()
 	}
 	missing := slices.DeleteFunc(py.buildRequirements(), py.python.has)
-	switch {
-	case len(missing) == 0:
-	case py.exists(py.root, "uv.lock") && py.ask(py.root, "uv", "cache", "dir") != "":
-		py.buildThroughUV(c)
-	default:
+	if len(missing) > 0 && !py.buildThroughUV(c) {
 		py.step("install %s for the project's Python%s: the wheel is built with what is installed", plain.List(missing), where(py.root))
 	}
 	return c
 }
 
-// buildThroughUV takes the backend from uv's cache. "uv sync" leaves it there, and never in the environment.
-func (py *pythonProject) buildThroughUV(c *check) {
+// buildThroughUV takes the backend from uv's cache, if there is one. "uv sync" leaves it there, and never in the environment.
+func (py *pythonProject) buildThroughUV(c *check) bool {
+	if !py.exists(py.root, "uv.lock") {
+		return false
+	}
+	cache := py.ask(py.root, "uv", "cache", "dir")
+	if cache == "" {
+		return false
+	}
 	c.About = `The project's own backend builds it, from the cache that "uv sync" filled. The wheel joins the receipt.`
 	uv := []string{"uv", "run", "--offline", "--no-project", "--python=" + c.Interpreter[0]}
 	for _, requirement := range py.buildRequirements() {
@@ -160,7 +163,8 @@ func (py *pythonProject) buildThroughUV(c *check) {
 	}
 	c.Interpreter[0] = "python"
 	c.wrap(uv...)
-	c.Env["UV_CACHE_DIR"] = portable(py.ask(py.root, "uv", "cache", "dir"), "UV_CACHE_DIR")
+	c.Env["UV_CACHE_DIR"] = portable(cache, "UV_CACHE_DIR")
 	c.Scratch = append(c.Scratch, c.Env["UV_CACHE_DIR"])
 	c.PassEnv = []string{"UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL"} // the cache is kept by index
+	return true
 }
