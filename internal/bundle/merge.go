@@ -116,27 +116,7 @@ func join(shards []*Folder) *receipt.Receipt {
 			}
 		}
 	}
-	if names := differingVariables(shards); len(names) > 0 {
-		r.LimitCodes = append(r.LimitCodes, receipt.LimitShardVariables.With(plain.List(names)))
-	}
 	return &r
-}
-
-// differingVariables are no reason to refuse, as each runner may have its own paths. Only one user's can be compared.
-func differingVariables(shards []*Folder) (names []string) {
-	first := shards[0].Variables
-	for _, s := range shards[1:] {
-		if first == nil || s.Variables == nil || s.Variables.Key != first.Key {
-			continue
-		}
-		for name, value := range first.Values {
-			if s.Variables.Values[name] != value {
-				names = append(names, "${"+name+"}")
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 // joinRepeats is nil unless the shards repeat a receipt. Each has the changes of its own checks.

@@ -25,9 +25,11 @@ func checkRelated(shards []*Folder) error {
 			fault("is unrelated to %s: %s", first.Dir, what)
 			continue
 		}
-		switch {
+		switch settings := differingSettings(s.Variables, first.Variables); {
 		case len(s.MergedFrom) > 0:
 			fault("is itself merged; give its shards")
+		case len(settings) > 0:
+			fault("is unrelated to %s: it ran with another value of %s", first.Dir, plain.List(settings))
 		case s.Shard.Count != first.Shard.Count || s.Shard.Count > 0 && !slices.Equal(s.Only, first.Only):
 			fault("is unrelated to %s: the checks were divided in another way", first.Dir)
 		case i > 0 && s.Shard.Count > 0 && s.Shard == shards[i-1].Shard:
@@ -57,7 +59,19 @@ func checkRelated(shards []*Folder) error {
 		return nil
 	}
 	return &verdict.Refusal{Problem: "these receipts aren't the shards of one run", Details: Brief(faults),
-		Hint: "run each shard once, with the same manifest, revision, inputs and qualify program"}
+		Hint: "run each shard once, with the same manifest, revision, inputs, variables and qualify program"}
+}
+
+func differingSettings(a, b *receipt.Variables) (names []string) {
+	if a == nil || b == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Settings)) {
+		if other, known := b.Settings[name]; known && other != a.Settings[name] {
+			names = append(names, "${"+name+"}")
+		}
+	}
+	return names
 }
 
 // lacking names those of the files that lie in an input of a check that passed, but weren't there in this run.

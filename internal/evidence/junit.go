@@ -43,6 +43,19 @@ func ReadJUnit(r io.Reader, each func(receipt.TestCase)) (receipt.Tests, error) 
 	return j.total(), nil
 }
 
+var reportStart = regexp.MustCompile(`(?i)<(?:\w+:)?test`)
+
+// ReadIfReport counts no test in a file that is no valid report, and reads only the start of other XML, which may be large.
+func ReadIfReport(r io.Reader) receipt.Tests {
+	var start bytes.Buffer
+	head, _ := newXMLFilter(io.TeeReader(r, &start)).Peek(4096)
+	if !reportStart.Match(head) && !tapStart.Match(head) {
+		return receipt.Tests{}
+	}
+	tests, _ := ReadJUnit(io.MultiReader(&start, r), nil)
+	return tests
+}
+
 type junitReader struct {
 	tally
 	filter     *xmlFilter

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +28,7 @@ func (j *judgement) declared() {
 	}
 	if c.JSONEvidence != nil {
 		j.read(c.JSONEvidence.Path, evidence.CheckJSON)
+		j.requireNew(*c.JSONEvidence)
 	}
 	for _, name := range j.spec.Produces {
 		isBelow := func(f receipt.SourceFile) bool {
@@ -35,9 +38,44 @@ func (j *judgement) declared() {
 			noteEvidenceError(c, fmt.Errorf(`%s was not built; "produces" is relative to the check's cwd, and must hold a new file`, name))
 		}
 	}
-	if !j.spec.HasEvidence() && !j.spec.ExitCodeOnly {
+	others := *j.spec
+	others.Artifacts = nil
+	switch {
+	case others.HasEvidence() || j.spec.ExitCodeOnly || j.spec.MayBeEmpty:
+	case len(j.spec.Artifacts) == 0:
 		j.causes[verdict.NoEvidence] = "it exited as expected, but declares no evidence"
+	case !slices.ContainsFunc(c.Artifacts, func(f receipt.File) bool { return f.Size > 0 }):
+		// A shell's ">" makes the file before the program starts.
+		j.causes[verdict.NoEvidence] = "it exited as expected, but wrote nothing into " + list(j.spec.Artifacts)
 	}
+}
+
+// requireNew refuses a result that equals a committed file which the check opened, where code was there to work out
+// a new one. Only XML reports hold times, so any other result may honestly equal a test's expected output.
+func (j *judgement) requireNew(result receipt.File) {
+	if j.check.View == nil {
+		return
+	}
+	var original receipt.Name
+	hasCode := false
+	isResult := func(file receipt.SourceFile) bool { return file.Sum == result.Sum }
+	for _, source := range j.check.View.Sources {
+		for _, name := range source.Opened {
+			hasCode = hasCode || IsSourceCode(string(name))
+			if j.pins(name, isResult) && (path.Ext(string(name)) == ".xml" || !isExpectedOutput(string(name))) {
+				original = name
+			}
+		}
+	}
+	if hasCode && original != "" {
+		noteEvidenceError(j.check, fmt.Errorf("%s is a copy of the committed %s, and not this run's result", result.Path, original))
+	}
+}
+
+var expectedOutput = regexp.MustCompile(`(?i)testdata|fixture|expect|golden|snapshot|baseline|reference`)
+
+func isExpectedOutput(name string) bool {
+	return inTestFolder(name) || expectedOutput.MatchString(name)
 }
 
 // require notes a declared file that is absent. One that was withheld has a reason of its own.

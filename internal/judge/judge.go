@@ -47,6 +47,7 @@ func Check(spec *manifest.Check, c *receipt.Check, r *receipt.Receipt, dir fs.FS
 		j.process()
 		j.declared()
 		j.tests()
+		j.unreportedFailures()
 		j.loads()
 		j.lineage()
 		j.missingModules()

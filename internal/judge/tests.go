@@ -3,7 +3,6 @@ package judge
 import (
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strings"
 
@@ -44,53 +43,33 @@ func (j *judgement) tests() {
 			return nil
 		})
 	}
-	j.copiedReport()
+	j.requireNew(c.JUnit.File)
 	j.omissions(t, listed-t.Tests)
 	j.testCounts(t)
-	if !t.Failing() {
-		j.unreportedFailures(t)
-	}
 }
 
 // unreportedFailures are those of a suite that ran beside the one in the report. A runner's own failure counts only
 // if it also wrote the report, since another runner's tests may want it to fail.
-func (j *judgement) unreportedFailures(t *receipt.Tests) {
+func (j *judgement) unreportedFailures() {
+	var t receipt.Tests
+	if j.check.JUnit != nil {
+		t = j.check.JUnit.Tests
+	}
+	if t.Failing() || j.check.ExitCode == nil || *j.check.ExitCode != 0 {
+		return // the check shows a failure, which "exit_codes" may accept
+	}
 	for _, o := range j.check.Omissions {
 		failedIn := plain.Count(o.Count, "test") + " failed in "
 		switch {
 		case o.Kind == receipt.OmissionEarlierReport:
 			j.causes[verdict.UnreportedFailures] = failedIn + "an earlier " + string(o.Path) + ", which was overwritten"
 		case o.Kind == receipt.OmissionOtherReport:
-			j.causes[verdict.UnreportedFailures] = failedIn + string(o.Path) + ", which it doesn't declare"
+			j.causes[verdict.UnreportedFailures] = failedIn + string(o.Path) + `, which "junit" doesn't name`
 		case o.Kind == receipt.OmissionPytestFailed && t.ByPytest:
 			j.causes[verdict.UnreportedFailures] = "a run of pytest failed or never ended, and its report is of another"
 		case o.Kind == receipt.OmissionNodeFailed && t.ByNode:
 			j.causes[verdict.UnreportedFailures] = string(o.Path) + " failed, and its report doesn't show that"
 		}
-	}
-}
-
-// copiedReport refuses a JUnit report that was committed, where tests were there to write a new one. A TAP stream
-// has no times, so an honest one may equal its expected output.
-func (j *judgement) copiedReport() {
-	c := j.check
-	if c.View == nil || path.Ext(string(c.JUnit.Path)) != ".xml" {
-		return
-	}
-	var original receipt.Name
-	hasTests := false
-	isReport := func(file receipt.SourceFile) bool { return file.Sum == c.JUnit.Sum }
-	for _, source := range c.View.Sources {
-		for _, name := range source.Opened {
-			_, role := classify(string(name))
-			hasTests = hasTests || role == testCode
-			if j.pins(name, isReport) {
-				original = name
-			}
-		}
-	}
-	if hasTests && original != "" {
-		noteEvidenceError(c, fmt.Errorf("%s is a copy of the committed %s, and not this run's report", c.JUnit.Path, original))
 	}
 }
 

@@ -38,6 +38,5 @@ const (
 	LimitOpensNotRecorded  LimitCode = "opens_not_recorded"
 	LimitUnopenedTests     LimitCode = "unopened_tests"
 	LimitSkippedForHidden  LimitCode = "skipped_for_hidden"
-	LimitShardVariables    LimitCode = "shard_variables"
 	LimitAbsentShards      LimitCode = "absent_shards"
 )

@@ -59,6 +59,9 @@ type Variables struct {
 	// Key is the hash of no text, which tells one key from another.
 	Key    string            `json:"key_hmac"`
 	Values map[string]string `json:"values_hmac"`
+	// Settings let shards from several machines be compared. Each is 16 bits of a hash with no key, of a value that is
+	// neither a secret, an absolute path nor a URL. Only a run that left checks out has them.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // Reuse is what a later run needs in order to carry a check over.

@@ -94,8 +94,11 @@ func (s SkipReason) String() string {
 	return fmt.Sprintf("%s (%d, such as %s)", cmp.Or(s.Reason, "no reason given"), s.Count, s.Example)
 }
 
+// FailureCount is the number of cases and suites that failed.
+func (t Tests) FailureCount() int { return t.Failed + t.Errors + t.SuiteErrors }
+
 // Failing reports whether a case or a suite failed.
-func (t Tests) Failing() bool { return t.Failed+t.Errors+t.SuiteErrors > 0 }
+func (t Tests) Failing() bool { return t.FailureCount() > 0 }
 
 // A Difference is one place where two files disagree. Values are JSON, shortened, or "(absent)".
 type Difference struct {

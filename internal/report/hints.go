@@ -44,7 +44,7 @@ var nextSteps = map[verdict.Reason]string{
 	verdict.ReportedTestFailures:      tryAgain,
 	verdict.NonzeroExit:               tryAgain,
 	verdict.UnreportedFailures: `a script ends with its last command's exit code: start it with "set -e", or give each suite a check of its own; ` +
-		`retry with the runner's own plugin, and list the report of a run that is meant to fail under "artifacts"`,
+		`retry with the runner's own plugin, and give a run that is meant to fail a check with "exit_codes"`,
 	verdict.MissingOrInvalidEvidence: `the check itself must write each declared file below {output}, and JSON evidence needs "status": "passed"`,
 	verdict.SecretInOutput:           `keep the value out of the files below {output}; if it is no secret, give it in "env" rather than in "pass_env"`,
 	verdict.NoPassingExecutedTests:   `select tests that run here: a skipped test is no evidence`,

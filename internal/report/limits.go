@@ -25,7 +25,6 @@ var runLimits = sentences{
 	receipt.LimitOpensNotRecorded:  "Which pinned files %s opened could not be recorded.",
 	receipt.LimitUnopenedTests:     "No check opened %s: %s.",
 	receipt.LimitSkippedForHidden:  "%s skipped tests, perhaps as it couldn't see %s.",
-	receipt.LimitShardVariables:    "The shards ran with different values of %s.",
 	receipt.LimitAbsentShards:      "Shards that were not merged, and whose checks are not qualified: %s.",
 	receipt.LimitLFSPointers:       "Absent data: in %s only the Git LFS pointer is present of %s.",
 	receipt.LimitAbsentSubmodule:   "In %s the excluded submodule %s isn't checked out.",

@@ -41,7 +41,7 @@ func (e *execution) watchReport(ctx context.Context) (stop func() int) {
 			}
 			current := versionOf(filepath.Join(e.output.dir, e.spec.JUnit))
 			if current == seen && current != read {
-				failures = failuresIn(bundle.FS(ctx, e.output.dir), e.spec.JUnit)
+				failures = testsIn(bundle.FS(ctx, e.output.dir), e.spec.JUnit).FailureCount()
 				read = current
 			}
 			seen = current
@@ -65,30 +65,28 @@ func versionOf(path string) version {
 
 var reportEndings = []string{".xml", ".tap", ".trx"}
 
-// recordOtherReports notes the failures in an earlier version of the report, and in undeclared ones beside it.
+// recordOtherReports notes the failures in an earlier version of the check's report, and in any other that it left.
 func (e *execution) recordOtherReports(ctx context.Context, earlierFailures int) {
 	note := func(kind, name string, failures int) {
 		if failures > 0 {
 			e.record.Omissions = append(e.record.Omissions, receipt.Omission{Kind: kind, Count: failures, Path: receipt.Name(name)})
 		}
 	}
-	if e.spec.JUnit == "" {
-		return
-	}
 	note(receipt.OmissionEarlierReport, e.spec.JUnit, earlierFailures)
 	declared := setOf(e.spec.Evidence())
 	for _, name := range slices.Sorted(maps.Keys(e.output.joined)) {
 		// Further down lie the temporary folders of tests, which may write any report.
-		isNear := path.Dir(name) == path.Dir(e.spec.JUnit) || strings.Count(name, "/") <= 1
+		isNear := declared[name] || path.Dir(name) == path.Dir(e.spec.JUnit) || strings.Count(name, "/") <= 1
 		if name == e.spec.JUnit || !isNear || !slices.Contains(reportEndings, path.Ext(name)) {
 			continue
 		}
 		kept := string(e.output.joined[name].Path)
-		failures := failuresIn(bundle.FS(ctx, e.Output), kept)
-		if !declared[name] {
-			note(receipt.OmissionOtherReport, kept, failures)
-		} else if failures > 0 { // the manifest expects a run to fail
+		tests := testsIn(bundle.FS(ctx, e.Output), kept)
+		// An example that must fail has no passing test, and neither has a list of a scanner's findings.
+		if declared[name] && e.spec.JUnit != "" && tests.Failing() && tests.Passed == 0 {
 			e.record.Omissions = slices.DeleteFunc(e.record.Omissions, isFailedRun)
+		} else {
+			note(receipt.OmissionOtherReport, kept, tests.FailureCount())
 		}
 	}
 }
@@ -97,13 +95,12 @@ func isFailedRun(o receipt.Omission) bool {
 	return o.Kind == receipt.OmissionPytestFailed || o.Kind == receipt.OmissionNodeFailed
 }
 
-// failuresIn is 0 for a file that is no whole test report.
-func failuresIn(dir fs.FS, name string) int {
+// testsIn counts no test in a file that is no whole test report.
+func testsIn(dir fs.FS, name string) receipt.Tests {
 	file, err := dir.Open(name)
 	if err != nil {
-		return 0
+		return receipt.Tests{}
 	}
 	defer file.Close()
-	tests, _ := evidence.ReadJUnit(file, func(receipt.TestCase) {})
-	return tests.Failed + tests.Errors + tests.SuiteErrors
+	return evidence.ReadIfReport(file)
 }

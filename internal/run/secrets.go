@@ -17,10 +17,11 @@ import (
 	"github.com/qualify/qualify/internal/secret"
 )
 
+var credential = regexp.MustCompile(`(?i)\$\{(\w*(?:token|secret|passw|credential|key)\w*)\}`)
+
 // secretsOf takes the values of pass_env, and of each ${NAME} whose name says that it is a credential.
 // They count for every check, since one may print what another wrote.
 func secretsOf(m *manifest.Manifest, sources []receipt.Snapshot) *secret.Set {
-	credential := regexp.MustCompile(`(?i)\$\{(\w*(?:token|secret|passw|credential|key)\w*)\}`)
 	names := map[string]bool{}
 	for i := range m.Checks {
 		spec := &m.Checks[i]

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/qualify/qualify/internal/receipt"
 )
@@ -22,13 +23,21 @@ func keyed(key []byte, text string) string {
 // recordVariables hashes the value of each ${NAME} in the manifest.
 func (r *runner) recordVariables() {
 	names := r.manifest.Variables()
-	if len(names) == 0 || r.userKey() == nil {
+	if len(names) == 0 {
 		return
 	}
-	recorded := &receipt.Variables{Key: keyed(r.userKey(), ""), Values: map[string]string{}}
+	key := r.userKey()
+	recorded := &receipt.Variables{Key: keyed(key, ""), Values: map[string]string{}, Settings: map[string]string{}}
+	isPart := r.Shard.Count > 0 || len(r.Only) > 0
 	for _, name := range names {
-		if value, set := os.LookupEnv(name); set {
-			recorded.Values[name] = keyed(r.userKey(), name+"="+value)
+		value, set := os.LookupEnv(name)
+		if set && key != nil {
+			recorded.Values[name] = keyed(key, name+"="+value)
+		}
+		isPlace := filepath.IsAbs(value) || strings.Contains(value, "://")
+		isSecret := credential.MatchString("${"+name+"}") || r.secrets.Mask(value) != value
+		if set && isPart && !isPlace && !isSecret {
+			recorded.Settings[name] = keyed(nil, name+"="+value)[:4]
 		}
 	}
 	r.receipt.Variables = recorded
