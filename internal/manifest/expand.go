@@ -29,14 +29,6 @@ func (m *Manifest) Expand(s, output string) string {
 	})
 }
 
-// Variables lists the NAME of each ${NAME} in the manifest.
-func (m *Manifest) Variables() []string {
-	if m.rules().literal {
-		return nil
-	}
-	return variables(string(m.Bytes))
-}
-
 // variables returns the NAME of each ${NAME} in s.
 func variables(s string) (names []string) {
 	for _, match := range placeholder.FindAllStringSubmatch(s, -1) {
@@ -53,6 +45,7 @@ func HasVariable(s string) bool { return len(variables(s)) > 0 }
 // resolve brings in the caller's environment and the manifest's folder.
 func (l *loader) resolve(dir string) {
 	m := l.m
+	m.Variables = map[string]string{}
 	for i := range m.Sources {
 		s := &m.Sources[i]
 		at := top("sources").item(i)
@@ -142,7 +135,8 @@ func (l *loader) substitute(at *place, s string) (string, bool) {
 	}
 	allSet := true
 	for _, name := range variables(s) {
-		if _, set := os.LookupEnv(name); set {
+		if value, set := os.LookupEnv(name); set {
+			l.m.Variables[name] = value
 			continue
 		}
 		allSet = false

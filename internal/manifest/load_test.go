@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/testenv"
@@ -52,6 +54,20 @@ func refused(t *testing.T, err error, wants ...string) (details []string) {
 		}
 	}
 	return r.Details
+}
+
+func TestVariablesAreThoseThatWerePutIn(t *testing.T) {
+	t.Setenv("MODE", "dev")
+	t.Setenv("MODEL_KEY", "k")
+	t.Setenv("UNUSED", "u")
+	text := one("env: {A: '${MODE}', B: '$${UNUSED}'} # not ${UNUSED}", "tools: ['${MODEL_KEY}']")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	testenv.Must(t, err)
+	for _, text := range []string{text, wide} {
+		m, _, err := load(t, "q.yaml", text)
+		testenv.Must(t, err)
+		equal(t, m.Variables, map[string]string{"MODE": "dev", "MODEL_KEY": "k"})
+	}
 }
 
 func equal(t *testing.T, got, want any) {

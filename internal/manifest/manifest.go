@@ -16,6 +16,8 @@ type Manifest struct {
 	Place   Place   `json:"-"` // set by LoadAt
 	Bytes   []byte  `json:"-"` // exactly as read
 	Dialect Dialect `json:"-"`
+	// Variables has the value of each ${NAME} that it took from the environment as it was loaded.
+	Variables map[string]string `json:"-"`
 }
 
 // A Dialect is all that the schema value decides after loading.

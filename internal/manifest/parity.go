@@ -9,7 +9,7 @@ import (
 )
 
 func (l *loader) parity(c *check) {
-	for _, key := range slices.Concat([]string{"argv", "cwd", "loads", "exit_codes", "lineage"}, reportKeys) {
+	for _, key := range slices.Concat([]string{"argv", "cwd", "loads", "produces", "exit_codes", "lineage"}, reportKeys) {
 		if c.own(key) {
 			l.fault(c.at(key), "doesn't belong in a parity check, which runs no command; move it to a check that this one needs")
 		}

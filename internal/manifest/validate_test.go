@@ -137,6 +137,7 @@ func TestOneFaultGivesOneLine(t *testing.T) {
 
 		{many("", "{id: a}", parity+"}, argv: [x]}"), "argv: doesn't belong in a parity check"},
 		{many("", "{id: a}", parity+"}, cwd: .}"), "cwd: doesn't belong"},
+		{many("", "{id: a}", parity+"}, produces: [b]}"), "produces: doesn't belong"},
 		{many("", "{id: p, parity: {files: [a, b]}}"), "needs must list"},
 		{many("", "{id: a}", "{id: p, needs: [a], parity: {files: [a]}}"), "at least two files"},
 		{many("", "{id: a}", "{id: p, needs: [a], parity: {files: [a, ./a]}}"), "listed twice"},

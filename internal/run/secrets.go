@@ -17,19 +17,18 @@ import (
 	"github.com/qualify/qualify/internal/secret"
 )
 
-var credential = regexp.MustCompile(`(?i)\$\{(\w*(?:token|secret|passw|credential|key)\w*)\}`)
+var credentialName = regexp.MustCompile(`(?i)token|secret|passw|credential|key`)
 
 // secretsOf takes the values of pass_env, and of each ${NAME} whose name says that it is a credential.
 // They count for every check, since one may print what another wrote.
 func secretsOf(m *manifest.Manifest, sources []receipt.Snapshot) *secret.Set {
 	names := map[string]bool{}
 	for i := range m.Checks {
-		spec := &m.Checks[i]
-		maps.Copy(names, setOf(spec.PassEnv))
-		for _, text := range slices.AppendSeq(slices.Clone(spec.Argv), maps.Values(spec.Env)) {
-			for _, match := range credential.FindAllStringSubmatch(text, -1) {
-				names[match[1]] = true
-			}
+		maps.Copy(names, setOf(m.Checks[i].PassEnv))
+	}
+	for name := range m.Variables {
+		if credentialName.MatchString(name) {
+			names[name] = true
 		}
 	}
 	// What the receipt holds anyway is no secret, such as a commit id that CI passes in.

@@ -22,21 +22,19 @@ func keyed(key []byte, text string) string {
 
 // recordVariables hashes the value of each ${NAME} in the manifest.
 func (r *runner) recordVariables() {
-	names := r.manifest.Variables()
-	if len(names) == 0 {
+	if len(r.manifest.Variables) == 0 {
 		return
 	}
 	key := r.userKey()
 	recorded := &receipt.Variables{Key: keyed(key, ""), Values: map[string]string{}, Settings: map[string]string{}}
 	isPart := r.Shard.Count > 0 || len(r.Only) > 0
-	for _, name := range names {
-		value, set := os.LookupEnv(name)
-		if set && key != nil {
+	for name, value := range r.manifest.Variables {
+		if key != nil {
 			recorded.Values[name] = keyed(key, name+"="+value)
 		}
 		isPlace := filepath.IsAbs(value) || strings.Contains(value, "://")
-		isSecret := credential.MatchString("${"+name+"}") || r.secrets.Mask(value) != value
-		if set && isPart && !isPlace && !isSecret {
+		isSecret := credentialName.MatchString(name) || r.secrets.Mask(value) != value
+		if isPart && !isPlace && !isSecret {
 			recorded.Settings[name] = keyed(nil, name+"="+value)[:4]
 		}
 	}
