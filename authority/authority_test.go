@@ -166,6 +166,7 @@ func TestBrokenLineageIsIndeterminate(t *testing.T) {
 		func(r authority.Record) *authority.Record { r.Principal = "U-22"; return &r },
 		func(r authority.Record) *authority.Record { r.RequestID = "other"; return &r },
 		func(r authority.Record) *authority.Record { r.To = "B"; return &r },
+		func(r authority.Record) *authority.Record { r.ID = "other"; return &r },
 		func(r authority.Record) *authority.Record {
 			r.Parent = r.ID
 			r.ParentKey = r.Key
