@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +28,7 @@ const StartFile = "start.pth"
 // the run.
 func Files() map[string][]byte {
 	files := map[string][]byte{}
-	for _, name := range []string{"python/sitecustomize.py", StartFile, "observer.py", bytecodeFile, "observer.cjs", "runners.cjs"} {
+	for _, name := range []string{"python/sitecustomize.py", StartFile, "observer.py", "editable.py", bytecodeFile, "observer.cjs", "runners.cjs"} {
 		files[name], _ = observers.ReadFile("observers/" + filepath.Base(name))
 	}
 	// The user's site has these names in macOS's framework builds, in all others, and in free-threaded ones.
@@ -57,6 +58,11 @@ func Env(env map[string]string, filesDir, log string) {
 	if env["PYTHONUSERBASE"] == "" {
 		env["PYTHONUSERBASE"] = filesDir + "/user"
 	}
+}
+
+// NameCopy tells Python, by a file beside the log, that the check runs in a copy of these work trees.
+func NameCopy(log, root string, trees []string) error {
+	return os.WriteFile(log+".copy", []byte(root+"\x00"+strings.Join(trees, "\x00")), 0o600)
 }
 
 // An Observation follows one check's log, and hashes what it names while the check is still running.

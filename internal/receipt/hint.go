@@ -17,7 +17,6 @@ const (
 	HintNeedsLab      HintCode = "needs_lab"
 	HintNoNesting     HintCode = "no_nesting"
 	Hint32Bit         HintCode = "32_bit"
-	HintNeedsCopy     HintCode = "needs_copy"
 	HintNeedsScratch  HintCode = "needs_scratch"
 	HintPortTaken     HintCode = "port_taken"
 	HintNoQueues      HintCode = "no_message_queues"

@@ -33,10 +33,9 @@ type View struct {
 // Opens is the quality of a record of opened files.
 type Opens string
 
-// The qualities. Without an overlay of its own, what other programs opened meanwhile is recorded too.
+// The qualities.
 const (
 	OpensExact       Opens = "exact"
-	OpensWithOthers  Opens = "with_other_programs"
 	OpensNotRecorded Opens = "not_recorded"
 )
 

@@ -88,7 +88,6 @@ func TestPageSaysWhenTheCountOfOpenedFilesIsOff(t *testing.T) {
 	for opens, want := range map[receipt.Opens]string{
 		receipt.OpensExact:       "",
 		receipt.OpensNotRecorded: "The counts leave out unit,",
-		receipt.OpensWithOthers:  "other programs opened while unit ran",
 	} {
 		r := mixedReceipt(t)
 		for c := range r.Selected {

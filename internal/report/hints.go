@@ -59,7 +59,7 @@ var nextSteps = map[verdict.Reason]string{
 // remedies are the hints by code, which take the place of a reason's.
 var remedies = map[receipt.HintCode]string{
 	receipt.HintOfflineCache:  `nothing is downloaded: fill the tool's cache before the run, and point to it in "env" unless the check's HOME holds it`,
-	receipt.HintNoOverlay:     `the sources or "scratch" folders got no throwaway overlay here, and are read-only: write below {output} or $TMPDIR, or see "qualify doctor"`,
+	receipt.HintNoOverlay:     `this sandbox lacks throwaway overlays, so a "scratch" folder or /tmp may be read-only: if a write was refused, send it to {output} or $TMPDIR, or see "qualify doctor"`,
 	receipt.HintReadOnlyHost:  `the host is read-only: write below {output}, or list the folder under "scratch", where writes are thrown away`,
 	receipt.HintNoInternet:    `no "network" mode leads off this machine: fetch what it needs before the run, and name that under "inputs"`,
 	receipt.HintForeignGroup:  `only files of your own user and primary group are writable in the sandbox: start qualify as "sg GROUP -c qualify", or write below {output}`,
@@ -70,8 +70,7 @@ var remedies = map[receipt.HintCode]string{
 	receipt.Hint32Bit:         `the sandbox kills a 32-bit program, as it could not filter its system calls: build it for 64 bits, or run it under an emulator such as qemu-i386`,
 	receipt.HintNeedsLoopback: `deny_all refuses every IP socket: if the check's processes talk to each other or to a server that it starts, set "network: loopback"`,
 	receipt.HintNeedsLab:      `to build links, routes and filters, set "network: lab"`,
-	receipt.HintNeedsCopy:     `this sandbox keeps the sources and /tmp read-only: if a write was refused, send it to {output} or $TMPDIR, or list the check's cwd under "scratch" to run it in a copy of the sources`,
-	receipt.HintNeedsScratch:  `the check ran in a copy that only links to installed folders, such as node_modules: if a write to one in the work tree was refused, list it under "scratch" too`,
+	receipt.HintNeedsScratch:  `the check ran in a copy that only links to installed folders, such as node_modules: if a write to one in the work tree was refused, list it under "scratch"`,
 	receipt.HintPortTaken:     `this sandbox shares the host's ports, and that one is taken: let the server pick a free port, or stop the host's`,
 	receipt.HintNoQueues:      `without user namespaces there are no POSIX message queues: leave those tests out, or see "qualify doctor" for how to allow them`,
 	receipt.HintInterrupted:   `without user namespaces, a signal can interrupt calls such as chmod and connect: install its handler with SA_RESTART (Python: signal.siginterrupt), or see "qualify doctor"`,

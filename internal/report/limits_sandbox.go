@@ -12,7 +12,7 @@ var sandboxLimits = sentences{
 		"on ext4, XFS, Btrfs or F2FS. Before Linux 6.6, a check then can't remove a folder of the host and make it again.",
 	receipt.LimitNoUserNamespaces: "There were no user namespaces, because %s. The weaker sandbox of seccomp, Landlock and a " +
 		"subreaper ran the checks.",
-	receipt.LimitReadOnlySources: "There were no throwaway overlays: sources, cwd and scratch folders were read-only to the checks.",
+	receipt.LimitReadOnlySources: "There were no throwaway overlays: the checks ran in copies of the work trees, and all else was read-only.",
 	receipt.LimitSharedTmp:       "There was no private /tmp: the checks had TMPDIR to write to.",
 	receipt.LimitHostVisible: "The checks could see the host's processes and list its network interfaces. Had the helper process " +
 		"of a check been killed, the check's own processes would have lived on.",

@@ -11,7 +11,6 @@ import (
 	"github.com/qualify/qualify/internal/bundle"
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
-	"github.com/qualify/qualify/internal/source"
 )
 
 // entrySum identifies a check's entry in the manifest, with its defaults and its resolved paths.
@@ -43,9 +42,6 @@ func (e *execution) conditions() string {
 	if e.view != nil {
 		for _, path := range slices.Concat(e.spec.Inputs, e.view.Inputs) {
 			fmt.Fprintf(&text, "%q\n", e.sources.Inputs[path].Executables)
-		}
-		if !e.sandbox.Info().Overlays { // where a check can tell that a hidden file exists
-			fmt.Fprintf(&text, "%q\n", slices.DeleteFunc(slices.Clone(e.view.Hidden()), source.IsCache))
 		}
 	}
 	return keyed(key, text.String())

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -66,9 +65,6 @@ func (e *execution) addBoxEnv() {
 		// Java reads neither variable, and would write to /tmp and to the account's own home.
 		ours := `"-Djava.io.tmpdir=` + env["TMPDIR"] + `" "-Duser.home=` + env["HOME"] + `" `
 		env["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(ours + env["JAVA_TOOL_OPTIONS"])
-	}
-	if e.couldUseCopy() { // its sources are read-only, and pytest-cov would write beside them
-		env["COVERAGE_FILE"] = cmp.Or(env["COVERAGE_FILE"], env["TMPDIR"]+"/.coverage")
 	}
 	for _, name := range []string{"PATH", "PYTHONPATH"} {
 		if e.spec.Env[name] != "" {

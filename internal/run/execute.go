@@ -39,7 +39,8 @@ type execution struct {
 	// observation is open from the start of the command until its loads are collected.
 	observation *loaded.Observation
 	// copy is the folder that mirrors the host's root with a copy of the work trees, if the check runs in one.
-	copy string
+	copy     string
+	treeCopy *treeCopy
 	// givenProducts and opened are by absolute path.
 	givenProducts, opened receipt.SourceFiles
 	givenPaths            []string // the products' folders too
@@ -152,9 +153,10 @@ func (e *execution) execute(ctx context.Context) *stop {
 	defer e.recordPackages()
 	spec := e.boxSpec()
 	spec.Trace = e.trial != nil
-	if err := e.copyTrees(ctx, &spec); err != nil {
+	if err := e.enterCopy(ctx, &spec); err != nil {
 		return e.cannot(ctx, "its copy of the sources can't be made", err)
 	}
+	defer e.leaveCopy()
 	bytecode := e.planBytecode(&spec)
 	crates := e.planCrates(&spec)
 	box, err := e.sandbox.Open(spec)
@@ -188,7 +190,7 @@ func (e *execution) execute(ctx context.Context) *stop {
 	earlierFailures := stopWatch()
 	e.recordOpens(watcher)
 	e.recordLookups()
-	e.missed = box.Missed()
+	e.missed = box.Missed(e.copy)
 	if failed := inventory(); failed != nil {
 		return failed
 	}

@@ -36,10 +36,6 @@ func (e *execution) runsOn(backend string) bool {
 	return e.box != nil && e.sandbox.Info().Backend == backend
 }
 
-func (e *execution) couldUseCopy() bool {
-	return e.box != nil && !e.sandbox.Info().Overlays && e.copy == ""
-}
-
 var refusalSigns = []string{"operation not permitted", "eperm:", " eperm "}
 
 // symptoms are tried in order. Where the sandbox has seen the cause, the signs only tie it to the failure, as many
@@ -60,11 +56,12 @@ var symptoms = []symptom{
 		applies: func(e *execution) bool { return e.runsOn(receipt.LinuxLandlock) }},
 	{code: receipt.HintInterrupted, signs: []string{"interrupted system call", "eintr:", " eintr "},
 		applies: func(e *execution) bool { return e.runsOn(receipt.LinuxLandlock) }},
-	{code: receipt.HintNeedsCopy, signs: []string{"permission denied", "eacces:"}, applies: (*execution).couldUseCopy},
 	{code: receipt.HintNeedsScratch, signs: []string{"permission denied", "eacces:"}, also: []string{"node_modules/", "venv/"},
-		applies: func(e *execution) bool { return e.copy != "" && slices.Contains(e.spec.Scratch, e.spec.Cwd) }},
+		applies: func(e *execution) bool { return e.copy != "" }},
 	{code: receipt.HintNoOverlay, signs: []string{"permission denied", "eacces:", "read-only file system", "erofs:"},
-		applies: func(e *execution) bool { return e.box != nil && len(e.box.ReadOnly()) > 0 }},
+		applies: func(e *execution) bool {
+			return e.runsOn(receipt.LinuxLandlock) || e.box != nil && len(e.box.ReadOnly()) > 0
+		}},
 	{code: receipt.HintReadOnlyHost, signs: []string{"read-only file system", "erofs:"}},
 	{code: receipt.HintNoInternet, signs: []string{"network is unreachable", "enetunreach", "name resolution", "could not resolve host",
 		"eai_again", " enotfound", "no such host", "nodename nor servname", "unknownhostexception"}},
@@ -79,8 +76,8 @@ var symptoms = []symptom{
 		applies: func(e *execution) bool { return e.attempts().IPSocket }},
 	{code: receipt.HintNeedsLoopback, signs: refusalSigns, also: []string{"socket", "bind", "connect", "listen"},
 		applies: func(e *execution) bool { return e.spec.Network == receipt.DenyAll && !e.attempts().Watched }},
-	{code: receipt.HintNeedsCopy, signs: refusalSigns,
-		applies: func(e *execution) bool { return e.runsOn(receipt.MacOS) && e.couldUseCopy() }},
+	{code: receipt.HintNoOverlay, signs: refusalSigns,
+		applies: func(e *execution) bool { return e.runsOn(receipt.MacOS) }},
 	{code: receipt.HintHostServer, signs: []string{"connection refused", "econnrefused"},
 		applies: func(e *execution) bool { return e.spec.Network != receipt.DenyAll }},
 }

@@ -50,10 +50,12 @@ func (e *execution) startModel(ctx context.Context, tester *tester.Tester) (real
 	if err != nil {
 		return realModel{}, stopf(verdict.MissingExecutable, "the model server %s can't be run: %v", typed[0], innermost(err))
 	}
+	path = e.inCopy(path)
 	log := e.createLog(e.spec.ModelLog())
 	model := realModel{log: log}
 	shared := &lockedWriter{w: log}
 	for i := range argv {
+		argv[i] = e.inCopy(argv[i])
 		if argv[i] != typed[i] && strings.Contains(argv[i], "/") { // a path; a short value such as a port would match by chance
 			model.asTyped = append(model.asTyped, argv[i], typed[i])
 		}

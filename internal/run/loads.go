@@ -44,6 +44,11 @@ func (e *execution) observeLoads(ctx context.Context) *stop {
 	e.classifierOnce.Do(func() { e.classifier = loaded.NewClassifier(e.sources, filepath.Dir(e.manifest.Path)) })
 	log := e.box.Private() + "/loads"
 	loaded.Env(e.env, e.sandbox.Info().Files, log)
+	if e.copy != "" {
+		if err := loaded.NameCopy(e.box.Root()+log, e.copy, e.sources.Tops()); err != nil {
+			return e.cannot(ctx, "its copy of the sources can't be made", err)
+		}
+	}
 	observation, err := e.classifier.Observe(ctx, e.box.Root()+log)
 	if err != nil {
 		return stopf(verdict.UnmetRequirement, "its loads can't be observed: %v", err)

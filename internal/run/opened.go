@@ -17,10 +17,7 @@ import (
 func (e *execution) watchOpens() *view.Watcher {
 	folders := map[string]string{}
 	for _, dir := range e.view.Folders {
-		folders[filepath.Join(e.box.Root(), dir)] = dir
-		if e.copy != "" {
-			folders[e.copy+dir] = dir
-		}
+		folders[filepath.Join(e.treeRoot(), dir)] = dir
 	}
 	for name := range e.output.given {
 		dir := filepath.Dir(filepath.Join(e.output.dir, name))
@@ -33,13 +30,10 @@ func (e *execution) watchOpens() *view.Watcher {
 func (e *execution) recordOpens(watcher *view.Watcher) {
 	paths, complete := watcher.Stop()
 	described := e.record.View
-	switch {
-	case !complete:
-		e.noteLimit(receipt.LimitOpensNotRecorded.With(e.spec.ID))
-	case len(e.box.ReadOnly()) > 0:
-		described.Opens = receipt.OpensWithOthers
-	default:
+	if complete {
 		described.Opens = receipt.OpensExact
+	} else {
+		e.noteLimit(receipt.LimitOpensNotRecorded.With(e.spec.ID))
 	}
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		if file, tracked := e.view.Files.Find(path); tracked {
@@ -91,7 +85,7 @@ func (r *runner) mattered() func(path string) bool {
 func (e *execution) modifiedFiles(ctx context.Context) ([]receipt.Name, error) {
 	touched := e.box.Touched()
 	if e.copy != "" {
-		touched = e.sources.Tops()
+		_, touched = e.treeCopy.compare()
 	}
 	var files receipt.SourceFiles
 	for _, path := range touched {
@@ -100,9 +94,7 @@ func (e *execution) modifiedFiles(ctx context.Context) ([]receipt.Name, error) {
 				files = append(files, file)
 			}
 		}
-		if e.copy == "" {
-			files = append(files, e.declaredInputsBelow(path)...)
-		}
+		files = append(files, e.declaredInputsBelow(path)...)
 	}
 	files.Sort()
 	files = slices.Compact(files)

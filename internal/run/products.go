@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -45,8 +46,6 @@ func (e *execution) builtBefore() (all []products) {
 	}
 	return all
 }
-
-func (e *execution) store() string { return e.output.dir + ".tree" }
 
 // treeRoot is the folder through which qualify reaches the work trees as the check has them.
 func (e *execution) treeRoot() string {
@@ -96,7 +95,7 @@ func (e *execution) collectProducts(ctx context.Context) error {
 	if len(e.spec.Produces) == 0 {
 		return nil
 	}
-	built.store = e.store()
+	built.store = cmp.Or(e.copy, e.output.dir+".tree")
 	built.from = e.opened
 	cwd := source.RealPath(e.spec.Cwd)
 	for _, name := range e.spec.Produces {

@@ -77,13 +77,16 @@ type runner struct {
 	earlier  *bundle.Folder // of a rerun
 	rerun    *rerun
 	userKey  func() []byte
+	// usesCopies says whether the checks run in copies of the work trees.
+	usesCopies func() bool
 
 	root   *os.Root // the receipt's folder
 	claims *claims
 
-	mu      sync.Mutex // guards what follows, and the receipt's limits and undeclared files
-	outputs []*output  // by check, once it has ended
-	ended   int
+	mu         sync.Mutex // guards what follows, and the receipt's limits and undeclared files
+	outputs    []*output  // by check, once it has ended
+	ended      int
+	idleCopies []*treeCopy // the oldest first
 
 	loadState
 }
@@ -163,6 +166,7 @@ func newRunner(m *manifest.Manifest, opt Options) (*runner, error) {
 	for i := range m.Checks {
 		r.receipt.Checks = append(r.receipt.Checks, m.Checks[i].Record())
 	}
+	r.usesCopies = sync.OnceValue(r.lacksOverlays)
 	r.needed = map[string]bool{}
 	for _, i := range selected {
 		maps.Copy(r.needed, setOf(m.Checks[i].Needs))

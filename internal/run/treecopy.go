@@ -2,144 +2,192 @@ package run
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/sandbox"
 	"github.com/qualify/qualify/internal/source"
+	"github.com/qualify/qualify/internal/verdict"
 )
 
-// copyTrees stands in for overlays where a check must write in a work tree and has none: it runs in a copy of what it
-// sees of the work trees. A build's copy outlives it, since what it makes may hold the path at which it was made.
-func (e *execution) copyTrees(ctx context.Context, spec *sandbox.Spec) error {
-	writes := len(e.spec.Produces)+len(e.builds()) > 0 || slices.Contains(e.spec.Scratch, e.spec.Cwd)
-	if e.sandbox.Info().Overlays || !writes {
+// A treeCopy stands in for overlays. It holds what a check sees of the work trees, and nothing else of them, and the
+// check may write to it. One that a check has only added to serves the next check with the same view.
+type treeCopy struct {
+	root, key string
+	stamps    map[string]copyStamp // as it was made, by the host's paths
+}
+
+// A copyStamp has the time of the last write too, as that is old in a copy, and the change time may be just now.
+type copyStamp struct {
+	inode            uint64
+	mode             uint32
+	written, changed unix.Timespec
+}
+
+// lacksOverlays reports whether the checks must run in copies, as some work tree can't be given an overlay.
+func (r *runner) lacksOverlays() bool {
+	if !r.sandbox.Info().Overlays {
+		return true
+	}
+	spec := sandbox.Spec{Network: receipt.DenyAll}
+	for _, top := range r.sources.Tops() {
+		spec.Overlays = append(spec.Overlays, sandbox.Overlay{Path: top})
+	}
+	box, err := r.sandbox.Open(spec)
+	if err != nil {
+		return false // each check will report it
+	}
+	defer box.Close()
+	return len(box.ReadOnly()) > 0
+}
+
+// enterCopy gives the check a copy, if it needs one, and leads its command there.
+func (e *execution) enterCopy(ctx context.Context, spec *sandbox.Spec) error {
+	if !e.usesCopies() {
 		return nil
 	}
-	e.copy = source.RealPath(e.store())
+	cwd := source.RealPath(e.spec.Cwd)
+	key := fmt.Sprintf("%q %q %q %q %q", e.view.Reads, e.view.Shown(), e.spec.Scratch, e.spec.Inputs, e.viewCommand().Built)
+	if !e.sources.IsTracked(cwd) {
+		key += cwd
+	}
+	e.treeCopy = e.takeIdleCopy(key)
+	if e.treeCopy == nil {
+		root, err := e.sandbox.TempDir()
+		if err != nil {
+			return err
+		}
+		e.copy = root
+		if err := e.fillCopy(ctx); err != nil {
+			sandbox.RemoveTree(root)
+			return err
+		}
+		e.treeCopy = &treeCopy{root: root, key: key}
+		e.treeCopy.stamps = e.treeCopy.scan()
+	}
+	e.copy = e.treeCopy.root
 	spec.Writable = append(spec.Writable, e.copy)
 	for _, built := range e.builtBefore() {
 		spec.Visible = append(spec.Visible, built.store)
 	}
-	folders := append([]string{source.RealPath(e.spec.Cwd)}, e.view.Folders...)
-	for _, built := range e.viewCommand().Built {
-		folders = append(folders, filepath.Dir(built))
+	e.addOwnFolders()
+	e.cwd = filepath.Join(e.copy, cwd)
+	e.path = e.inCopy(e.path)
+	for i, item := range e.argv {
+		e.argv[i] = e.inCopy(item)
 	}
-	for _, dir := range folders {
-		if err := os.MkdirAll(e.copy+dir, 0o755); err != nil {
-			return err
-		}
+	for name, value := range e.env {
+		e.env[name] = e.inCopy(value)
 	}
-	for _, file := range e.view.Files {
-		if err := copyEntry(ctx, file.Name, e.copy+file.Name, fs.ModePerm); err != nil {
-			return err
-		}
-	}
-	for _, dir := range e.spec.Scratch {
-		if err := e.copyScratch(ctx, source.RealPath(dir)); err != nil {
-			return err
-		}
-	}
-	for _, top := range e.sources.Tops() {
-		if e.view.Reads == nil {
-			e.linkIntoCopy(top + "/.git")
-		}
-	}
-	for _, path := range e.view.Shown() {
-		e.copyEggInfo(ctx, path)
-		e.linkIntoCopy(path)
-	}
-	e.moveIntoCopy()
 	return nil
 }
 
-// copyEggInfo gives the copy its own files of an editable installation, as a build by setuptools writes them again.
-func (e *execution) copyEggInfo(ctx context.Context, dir string) {
-	if filepath.Ext(dir) != ".egg-info" || source.RealParent(e.copy+dir) != e.copy+dir {
-		return
+// inCopy makes the paths in a text that lead into the work trees lead to the check's copy.
+func (e *execution) inCopy(text string) string {
+	if e.copy == "" {
+		return text
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if file := filepath.Join(dir, entry.Name()); e.view.Shows(file) && os.MkdirAll(e.copy+dir, 0o755) == nil {
-			_ = copyEntry(ctx, file, e.copy+file, fs.ModePerm) // what is missing gets a link
+	folders := e.sources.Tops()
+	for _, src := range e.manifest.Sources {
+		folders = append(folders, src.Root) // which may lead through a link
+	}
+	parts := strings.Split(text, e.output.dir) // which may itself lie in a work tree
+	for _, dir := range folders {
+		if !strings.Contains(text, dir) {
+			continue
 		}
-	}
-}
-
-// copyScratch copies what the check sees of an untracked folder in a work tree, to which the copy would only link.
-func (e *execution) copyScratch(ctx context.Context, dir string) error {
-	if !source.NewPathSet(e.sources.Tops()...).Covers(dir) || e.sources.IsTracked(dir) {
-		return nil
-	}
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !e.view.Shows(path) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return nil //nolint:nilerr // the check couldn't read it either
-		}
-		if err := copyEntry(ctx, path, e.copy+path, fs.ModePerm); !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		return nil // an earlier folder held it
-	})
-}
-
-var nodeCaches = []string{".cache", ".vite", ".vite-temp"}
-
-// linkIntoCopy makes a path lead from the copy to the host. A folder that the copy has gets a link for what it lacks.
-func (e *execution) linkIntoCopy(path string) {
-	link := e.copy + path
-	// Below another link it is there already, and making its folders would write to the host.
-	if !e.view.Shows(path) || source.RealParent(link) != link {
-		return
-	}
-	_ = os.MkdirAll(filepath.Dir(link), 0o755)
-	// Node's tools keep their caches in this folder, so the copy gets its own, without them.
-	base := filepath.Base(path)
-	isPackage := filepath.Base(filepath.Dir(path)) == "node_modules"
-	if base == "node_modules" || isPackage && strings.HasPrefix(base, "@") {
-		_ = os.Mkdir(link, 0o755)
-	} else if isPackage && slices.Contains(nodeCaches, base) {
-		return
-	}
-	target := path
-	if real := source.RealPath(path); real != path && strings.Contains(path, "/node_modules/") && e.sources.IsTracked(real) {
-		target = e.copy + real // a workspace's member, whose build is in the copy
-	}
-	if os.Symlink(target, link) == nil {
-		return
-	}
-	if info, err := os.Lstat(link); err == nil && info.IsDir() {
-		entries, _ := os.ReadDir(path)
-		for _, entry := range entries {
-			e.linkIntoCopy(filepath.Join(path, entry.Name()))
-		}
-	}
-}
-
-// moveIntoCopy makes the command's paths into the work trees lead to the copy.
-func (e *execution) moveIntoCopy() {
-	var tops []string
-	for _, top := range e.sources.Tops() {
-		tops = append(tops, regexp.QuoteMeta(top))
-	}
-	inTree := regexp.MustCompile(`(^|[\s:=,"'])((?:` + strings.Join(tops, "|") + `)(?:$|[/\s:,"']))`)
-	move := func(text string) string {
-		parts := strings.Split(text, e.output.dir) // which may itself lie in a work tree
+		path := regexp.MustCompile(`(^|[\s:=,;"'(]|(?:^|\s)-[A-Za-z])` + regexp.QuoteMeta(dir) + `($|[/\s:,;"')])`)
+		moved := strings.ReplaceAll(e.copy+source.RealPath(dir), "$", "$$")
 		for i, part := range parts {
-			parts[i] = inTree.ReplaceAllString(part, "${1}"+strings.ReplaceAll(e.copy, "$", "$$")+"${2}")
+			parts[i] = path.ReplaceAllString(part, "${1}"+moved+"${2}")
 		}
-		return strings.Join(parts, e.output.dir)
 	}
-	e.cwd = move(source.RealPath(e.cwd))
-	e.path = move(e.path)
-	for i, item := range e.argv {
-		e.argv[i] = move(item)
+	return strings.Join(parts, e.output.dir)
+}
+
+func (r *runner) takeIdleCopy(key string) *treeCopy {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, c := range r.idleCopies {
+		if c.key == key {
+			r.idleCopies = slices.Delete(r.idleCopies, i, i+1)
+			return c
+		}
 	}
-	for name, value := range e.env {
-		e.env[name] = move(value)
+	return nil
+}
+
+// leaveCopy keeps or removes the check's copy. A build's stays as it is, since what the build made may hold the path
+// at which it was made.
+func (e *execution) leaveCopy() {
+	if e.treeCopy == nil || len(e.spec.Produces) > 0 && e.needed[e.spec.ID] {
+		return
 	}
+	cleanup := e.record.ProcessCleanup
+	if cleanup == nil || cleanup.Status != verdict.Passed || !e.treeCopy.reset() {
+		sandbox.RemoveTree(e.copy)
+		return
+	}
+	e.mu.Lock()
+	e.idleCopies = append(e.idleCopies, e.treeCopy)
+	surplus := len(e.idleCopies) > e.Jobs
+	oldest := e.idleCopies[0]
+	if surplus {
+		e.idleCopies = e.idleCopies[1:]
+	}
+	e.mu.Unlock()
+	if surplus {
+		sandbox.RemoveTree(oldest.root)
+	}
+}
+
+// scan stamps all that the copy holds. Once it has stamps, it stays out of the folders that were added.
+func (c *treeCopy) scan() map[string]copyStamp {
+	stamps := make(map[string]copyStamp, len(c.stamps))
+	_ = filepath.WalkDir(c.root, func(path string, entry fs.DirEntry, err error) error {
+		name := path[len(c.root):]
+		var st unix.Stat_t
+		if err != nil || unix.Lstat(path, &st) != nil {
+			delete(stamps, name)
+			return nil //nolint:nilerr // it then counts as changed
+		}
+		stamp := copyStamp{inode: st.Ino, mode: uint32(st.Mode)} //nolint:unconvert // it is narrower on macOS
+		if !entry.IsDir() {
+			stamp.written = st.Mtim
+			stamp.changed = st.Ctim
+		}
+		stamps[name] = stamp
+		if _, known := c.stamps[name]; entry.IsDir() && c.stamps != nil && !known {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return stamps
+}
+
+// compare lists the paths that a check has added, and those that it may have changed or removed.
+func (c *treeCopy) compare() (added, touched []string) {
+	now := c.scan()
+	for path, stamp := range c.stamps {
+		if now[path] != stamp {
+			touched = append(touched, path)
+		}
+		delete(now, path)
+	}
+	return slices.Collect(maps.Keys(now)), touched
+}
+
+// reset removes what a check has added, and reports whether the copy is then as it was made.
+func (c *treeCopy) reset() bool {
+	added, touched := c.compare()
+	return len(touched) == 0 && !slices.ContainsFunc(added, func(path string) bool { return os.RemoveAll(c.root+path) != nil })
 }

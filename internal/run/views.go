@@ -98,6 +98,11 @@ func (e *execution) boxSpec() sandbox.Spec {
 	for _, o := range e.upstreamOutputs() {
 		spec.Visible = append(spec.Visible, o.dir)
 	}
+	if e.usesCopies() { // the writes go there
+		inTree := func(o sandbox.Overlay) bool { return e.inTree(source.RealPath(o.Path)) }
+		spec.Overlays = slices.DeleteFunc(spec.Overlays, inTree)
+		spec.Visible = append(spec.Visible, e.sources.Tops()...)
+	}
 	spec.Overlays = append(spec.Overlays, e.observerOverlays()...)
 	return spec
 }

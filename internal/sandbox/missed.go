@@ -4,10 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Missed picks from the paths that a box sought those that the view kept from it, and those below its home.
-func (v *View) Missed(sought []string, home string) (missed []string) {
+// A path below mirror stands for the host's.
+func (v *View) Missed(sought []string, home, mirror string) (missed []string) {
 	// Programs look at each folder on the way to a file, and the box has these.
 	present := map[string]bool{}
 	for path, access := range v.Entries {
@@ -22,6 +24,7 @@ func (v *View) Missed(sought []string, home string) (missed []string) {
 	}
 	lacks := func(path string) bool { return !present[path] && !v.Shows(path) }
 	for _, path := range sought {
+		path = strings.TrimPrefix(path, mirror)
 		if Within(path, home) || leadsThrough(path, lacks) {
 			missed = append(missed, filepath.Clean(path))
 		}

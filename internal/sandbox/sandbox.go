@@ -123,8 +123,9 @@ type Box interface {
 	// Touched lists the overlays' files and folders that commands may have changed or removed.
 	Touched() []string
 	// Missed lists, after Stop, the paths that commands sought and that exist on the host outside the view, and those
-	// that they didn't find in the private home. It needs Spec.Trace and Linux.
-	Missed() []string
+	// that they didn't find in the private home. It needs Spec.Trace and Linux. mirror, if set, is a folder whose
+	// paths stand for the host's.
+	Missed(mirror string) []string
 	// Attempts is complete after Stop.
 	Attempts() Attempts
 	// Close stops the box, and removes its files.

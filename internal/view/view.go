@@ -253,9 +253,6 @@ func (v *View) Installed(path string) bool {
 // Builds reports whether a path lies in what the check, or one that it needs, produces.
 func (v *View) Builds(path string) bool { return v.built.Covers(source.RealParent(path)) }
 
-// Hidden lists what it can't see of the work trees.
-func (v *View) Hidden() []string { return v.tree.hidden }
-
 // Spec is the view as a sandbox takes it.
 func (v *View) Spec() sandbox.Spec {
 	spec := sandbox.Spec{

@@ -202,11 +202,11 @@ func TestMissedNamesWhatTheViewLacks(t *testing.T) {
 		box := mustRun(t, s, spec, script)
 		want := []string{box.Private() + "/home/.tool/config", dir + "/examined", dir + "/executed", dir + "/in/hidden", dir + "/opened"}
 		slices.Sort(want)
-		if got := box.Missed(); !slices.Equal(got, want) {
+		if got := box.Missed(""); !slices.Equal(got, want) {
 			t.Errorf("missed %q, want %q", got, want)
 		}
 		spec.Trace = false
-		if got := mustRun(t, s, spec, script).Missed(); got != nil {
+		if got := mustRun(t, s, spec, script).Missed(""); got != nil {
 			t.Errorf("without a trace: %q", got)
 		}
 	})

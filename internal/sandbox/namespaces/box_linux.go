@@ -32,7 +32,7 @@ func (*box) Private() string        { return privateDir }
 func (*box) Env() map[string]string { return nil }
 func (b *box) Root() string         { return pathOf(b.Opened.Files[rootFile]) }
 
-func (b *box) Missed() []string { return b.view.Missed(b.Sought(), homeDir) }
+func (b *box) Missed(mirror string) []string { return b.view.Missed(b.Sought(), homeDir, mirror) }
 
 // Touched reads the overlays' upper layers, which hold nothing but changes.
 func (b *box) Touched() (paths []string) {

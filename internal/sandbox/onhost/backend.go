@@ -150,16 +150,14 @@ func (b *box) Private() string { return b.config.Private }
 func (*box) Root() string      { return "/" }
 func (*box) Touched() []string { return nil }
 
-// Env also moves the caches of Go and of pytest, which fail where those are read-only. pytest has a variable for
-// that only on behalf of tox.
+// Env also moves the build cache of Go, which fails where that is read-only.
 func (b *box) Env() map[string]string {
-	cache := b.config.Home() + "/.cache"
-	return map[string]string{"TMPDIR": b.Private() + "/tmp", "GOCACHE": cache + "/go-build", "TOX_ENV_DIR": cache}
+	return map[string]string{"TMPDIR": b.Private() + "/tmp", "GOCACHE": b.config.Home() + "/.cache/go-build"}
 }
 
 // Missed leaves out the box's own folders and the devices, which no entry of the view names.
-func (b *box) Missed() []string {
-	return slices.DeleteFunc(b.config.View.Missed(b.Sought(), b.config.Home()), func(path string) bool {
+func (b *box) Missed(mirror string) []string {
+	return slices.DeleteFunc(b.config.View.Missed(b.Sought(), b.config.Home(), mirror), func(path string) bool {
 		isOwn := sandbox.Within(path, b.Private()) && !sandbox.Within(path, b.config.Home())
 		return isOwn || sandbox.Within(path, "/dev")
 	})
