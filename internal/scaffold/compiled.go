@@ -63,9 +63,6 @@ func (p *project) findCargo() {
 		c.runShell(initFile("cargo.sh"))
 		c.Requires = []string{"cargo"}
 		c.useCargo()
-		if !p.holds(path.Join(dir, "Cargo.lock")) {
-			c.writesBesideSources()
-		}
 		var config struct{ Workspace struct{ Exclude []string } }
 		_ = toml.Unmarshal([]byte(p.read(dir, "Cargo.toml")), &config) // Cargo reports a broken one
 		for _, name := range config.Workspace.Exclude {
@@ -76,9 +73,6 @@ func (p *project) findCargo() {
 		return true
 	})
 }
-
-// writesBesideSources makes the check run in a copy of them where the sandbox has no overlays.
-func (c *check) writesBesideSources() { c.Scratch = append(c.Scratch, cmp.Or(c.Cwd, ".")) }
 
 func (c *check) useCargo() {
 	c.Env["CARGO_HOME"] = portable(cmp.Or(os.Getenv("CARGO_HOME"), os.Getenv("HOME")+"/.cargo"), "CARGO_HOME")
@@ -123,7 +117,6 @@ func (p *project) addMaven(dir string) {
 	c.About = `Nothing is downloaded during a run, so run "mvn test" once before it.`
 	c.runShell(initFile("maven.sh"))
 	c.Requires = []string{"mvn"}
-	c.writesBesideSources()
 	c.PassEnv = []string{"JAVA_HOME", "MAVEN_OPTS", "MAVEN_ARGS"}
 	pom := p.read(dir, "pom.xml")
 	if strings.Contains(pom, "apache-rat") || strings.Contains(pom, "Licensed to the Apache Software Foundation") {
@@ -145,7 +138,6 @@ func (p *project) addGradle(dir string) {
 	home := cmp.Or(os.Getenv("GRADLE_USER_HOME"), os.Getenv("HOME")+"/.gradle")
 	c.Env["GRADLE_USER_HOME"] = portable(home, "GRADLE_USER_HOME")
 	c.Scratch = []string{c.Env["GRADLE_USER_HOME"]}
-	c.writesBesideSources()
 	if _, err := exec.LookPath("gradle"); p.exists(dir, "gradlew") && (err != nil || exists(home+"/wrapper/dists")) {
 		c.Script = strings.Replace(c.Script, "\ngradle ", "\n./gradlew ", 1)
 		c.Requires = nil

@@ -121,8 +121,7 @@ func (n *nodeProject) addTests(dir string, command *testCommand, before []string
 		argv = []string{"node", "--test", "--test-reporter=spec", "--test-reporter-destination=stdout",
 			"--test-reporter=junit", "--test-reporter-destination=" + report}
 	case "vitest":
-		c.writesBesideSources() // its configuration, once bundled
-		c.Env["CI"] = "true"    // or a missing snapshot is written, and passes
+		c.Env["CI"] = "true" // or a missing snapshot is written, and passes
 		if installed, found := strings.CutSuffix(argv[0], "/.bin/vitest"); found && slices.Contains(command.args, "--typecheck") {
 			c.Scratch = append(c.Scratch, path.Join(dir, installed)) // tsc then writes in vitest's own folder
 		}
