@@ -29,12 +29,13 @@ func (f folderFS) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stoppableFile{File: file, Seeker: file, ctx: f.ctx}, nil
+	return stoppableFile{File: file, Seeker: file, at: file, ctx: f.ctx}, nil
 }
 
 type stoppableFile struct {
 	fs.File
 	io.Seeker
+	at  io.ReaderAt
 	ctx context.Context
 }
 
@@ -43,6 +44,13 @@ func (f stoppableFile) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return f.File.Read(p)
+}
+
+func (f stoppableFile) ReadAt(p []byte, offset int64) (int, error) {
+	if err := f.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return f.at.ReadAt(p, offset)
 }
 
 // Walk visits all that is below root, each folder before its content. parent is the folder that holds the entry.

@@ -82,10 +82,12 @@ func (e *execution) copyMasked(ctx context.Context, name string, to io.Writer) (
 	}
 	defer file.Close()
 	masked := e.secrets.NewWriter(to)
-	if _, err := io.Copy(masked, file); err != nil {
+	size, err := io.Copy(masked, file)
+	if err != nil {
 		return false, err
 	}
-	return masked.Found, masked.Flush()
+	found := masked.Found || name != e.spec.JUnit && e.secrets.InArchive(file.(io.ReaderAt), size)
+	return found, cmp.Or(ctx.Err(), masked.Flush())
 }
 
 func (e *execution) maskFile(ctx context.Context, name string) error {
