@@ -50,8 +50,8 @@ func (j *judgement) declared() {
 	}
 }
 
-// requireNew refuses a result that equals a committed file which the check opened, where code was there to work out
-// a new one. Only XML reports hold times, so any other result may honestly equal a test's expected output.
+// requireNew refuses a result that equals a committed file which the check opened, where there are tests, or it opened
+// code, to give a new one. Only XML reports hold times, so any other result may honestly equal a test's expected output.
 func (j *judgement) requireNew(result receipt.File) {
 	if j.check.View == nil {
 		return
@@ -67,7 +67,7 @@ func (j *judgement) requireNew(result receipt.File) {
 			}
 		}
 	}
-	if hasCode && original != "" {
+	if original != "" && (hasCode || j.hasTests()) {
 		noteEvidenceError(j.check, fmt.Errorf("%s is a copy of the committed %s, and not this run's result", result.Path, original))
 	}
 }

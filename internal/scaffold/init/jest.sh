@@ -16,7 +16,7 @@ for (const file of require(process.argv[2]).testResults) {
   if (file.status === "failed" && file.assertionResults.every((test) => test.status !== "failed"))
     console.log("<error>" + xml(file.message) + "</error>");
   // Jest lists the tests that an .only leaves out as if they had been skipped on purpose.
-  const only = /^\s*((it|test|describe)(\.concurrent)?\.only|fit|fdescribe)(\.each|\(\s*["'`])/m;
+  const only = /(^|[;{])\s*((it|test|describe)(\.concurrent)?\.only|fit|fdescribe)(\.each|\(\s*["'`])/m;
   if (file.assertionResults.some((test) => test.status === "pending") && only.test(fs.readFileSync(file.name)))
     console.log("<error>an .only kept the other tests of this file from running</error>");
   console.log("</testsuite>");
