@@ -38,15 +38,8 @@ func (j *judgement) declared() {
 			noteEvidenceError(c, fmt.Errorf(`%s was not built; "produces" is relative to the check's cwd, and must hold a new file`, name))
 		}
 	}
-	others := *j.spec
-	others.Artifacts = nil
-	switch {
-	case others.HasEvidence() || j.spec.ExitCodeOnly || j.spec.MayBeEmpty:
-	case len(j.spec.Artifacts) == 0:
+	if !j.spec.HasEvidence() && !j.spec.ExitCodeOnly {
 		j.causes[verdict.NoEvidence] = "it exited as expected, but declares no evidence"
-	case !slices.ContainsFunc(c.Artifacts, func(f receipt.File) bool { return f.Size > 0 }):
-		// A shell's ">" makes the file before the program starts.
-		j.causes[verdict.NoEvidence] = "it exited as expected, but wrote nothing into " + list(j.spec.Artifacts)
 	}
 }
 

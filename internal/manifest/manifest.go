@@ -63,8 +63,6 @@ type Check struct {
 	JSONEvidence string   `json:"json_evidence,omitzero"`
 	Artifacts    []string `json:"artifacts,omitzero"`
 	ExitCodeOnly bool     `json:"exit_code_only,omitzero"`
-	// MayBeEmpty is set if "exit_code_only" stands beside artifacts, which then need only exist.
-	MayBeEmpty bool `json:"-"`
 	// ExitCodes are those that the command may end with: [0], unless the manifest says otherwise.
 	ExitCodes []int `json:"exit_codes,omitzero"`
 

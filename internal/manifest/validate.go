@@ -268,7 +268,6 @@ func (l *loader) evidence(c *check) {
 	if c.ExitCodeOnly && !AllowsExitCodeOnly(c.Layer) && (c.own("exit_code_only") || !c.HasEvidence()) {
 		l.fault(c.at("exit_code_only"), "an exit code can't qualify the science layer (check %s); declare junit, json_evidence or artifacts instead", quote(c.ID))
 	}
-	c.MayBeEmpty = c.ExitCodeOnly && len(c.Artifacts) > 0 && AllowsExitCodeOnly(c.Layer)
 	// Declared evidence is always judged, and the receipt mustn't say that there was none.
 	c.ExitCodeOnly = c.ExitCodeOnly && !c.HasEvidence()
 }
