@@ -148,15 +148,20 @@ func union[T any](list, items []T) []T {
 
 // addOtherFiles adds the files outside "paths" that only another shard's checks could see, and what is known of them.
 func addOtherFiles(s, other *receipt.Snapshot) {
-	files := slices.Concat(s.OtherFiles, other.OtherFiles)
-	files.Sort()
-	s.OtherFiles = slices.CompactFunc(files, func(a, b receipt.SourceFile) bool { return a.Name == b.Name })
+	s.OtherFiles = fileUnion(s.OtherFiles, other.OtherFiles)
+	s.OnDisk = fileUnion(s.OnDisk, other.OnDisk)
 	s.Converted = sortedUnion(s.Converted, other.Converted)
 	s.RunBitDiffers = sortedUnion(s.RunBitDiffers, other.RunBitDiffers)
 	s.Archive.LeavesOut = sortedUnion(s.Archive.LeavesOut, other.Archive.LeavesOut)
 	s.Archive.Converts = sortedUnion(s.Archive.Converts, other.Archive.Converts)
 	s.Archive.LFS = sortedUnion(s.Archive.LFS, other.Archive.LFS)
 	s.Archive.Substitutes = union(s.Archive.Substitutes, other.Archive.Substitutes)
+}
+
+func fileUnion(a, b receipt.SourceFiles) receipt.SourceFiles {
+	files := slices.Concat(a, b)
+	files.Sort()
+	return slices.CompactFunc(files, func(a, b receipt.SourceFile) bool { return a.Name == b.Name })
 }
 
 func sortedUnion(a, b []receipt.Name) []receipt.Name {

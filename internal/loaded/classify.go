@@ -46,7 +46,7 @@ func (c *Classifier) hash(ctx context.Context, loads []load) {
 		}
 		if sum, ok := c.sums.Load(s.path); ok {
 			s.sum = sum.(receipt.Sum)
-		} else if origin, sum := c.sources.Locate(s.path); origin != "" {
+		} else if origin, sum := c.sources.Locate(s.path); origin != "" && c.sources.Restored[s.path] == "" {
 			s.sum = sum
 		} else {
 			names = append(names, s.path[1:])
@@ -94,6 +94,9 @@ func (c *Classifier) classify(ctx context.Context, check *manifest.Check, seen C
 		}
 		if !slices.Contains(ownOrigins, m.Origin) {
 			markCounterpart(&m, c.counterparts(s, m.Origin, wanted, imported))
+		}
+		if m.Origin == receipt.OriginShadow && c.sources.IsOnDiskForm(string(m.Pinned), m.Sum) {
+			m.Origin = receipt.OriginCopy // it was installed from this work tree, and code means the same with either ending
 		}
 		m.Answers = wanted.answeredBy(s, string(m.Pinned))
 		modules = append(modules, m)

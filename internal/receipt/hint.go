@@ -17,6 +17,7 @@ const (
 	HintNeedsLab      HintCode = "needs_lab"
 	HintNoNesting     HintCode = "no_nesting"
 	Hint32Bit         HintCode = "32_bit"
+	HintRunBit        HintCode = "run_bit"
 	HintNeedsScratch  HintCode = "needs_scratch"
 	HintPortTaken     HintCode = "port_taken"
 	HintNoQueues      HintCode = "no_message_queues"

@@ -33,6 +33,7 @@ const (
 	LimitUnmetRequirements LimitCode = "unmet_requirements"
 	LimitCarried           LimitCode = "carried"
 	LimitFilesLeftOut      LimitCode = "files_left_out"
+	LimitFreshForm         LimitCode = "fresh_form"
 	LimitEditsHidden       LimitCode = "edits_hidden"
 	LimitCompiledInputs    LimitCode = "compiled_inputs"
 	LimitOpensNotRecorded  LimitCode = "opens_not_recorded"

@@ -24,10 +24,13 @@ type Snapshot struct {
 	// Converted files differ from their blob only as git converts them: line endings, filters, Git LFS.
 	Converted []Name `json:"converted_at_checkout,omitzero"`
 	// RunBitDiffers is allowed only where git's core.fileMode is off.
-	RunBitDiffers []Name      `json:"run_bit_differs,omitzero"`
-	Archive       Archive     `json:"archive,omitzero"`
-	Unpacked      *Unpacked   `json:"unpacked,omitzero"`
-	Files         SourceFiles `json:"files"`
+	RunBitDiffers []Name `json:"run_bit_differs,omitzero"`
+	// OnDisk has the work tree's form of each file whose line endings or run bit weren't those of a fresh clone.
+	// The checks got the clone's, which Files and OtherFiles have.
+	OnDisk   SourceFiles `json:"on_disk,omitzero"`
+	Archive  Archive     `json:"archive,omitzero"`
+	Unpacked *Unpacked   `json:"unpacked,omitzero"`
+	Files    SourceFiles `json:"files"`
 	// OtherFiles are the tracked files outside Paths, also above Root, that a check could see.
 	OtherFiles SourceFiles `json:"other_files,omitzero"`
 	// WholeTree says that the snapshots list every file of the revision, which "reads" or a hidden edit can prevent.

@@ -70,6 +70,7 @@ var remedies = map[receipt.HintCode]string{
 	receipt.Hint32Bit:         `the sandbox kills a 32-bit program, as it could not filter its system calls: build it for 64 bits, or run it under an emulator such as qemu-i386`,
 	receipt.HintNeedsLoopback: `deny_all refuses every IP socket: if the check's processes talk to each other or to a server that it starts, set "network: loopback"`,
 	receipt.HintNeedsLab:      `to build links, routes and filters, set "network: lab"`,
+	receipt.HintRunBit:        `checks get the run bits of the revision, and this work tree has others: if a script must be executable, run "git update-index --chmod=+x FILE" and commit`,
 	receipt.HintNeedsScratch:  `the check ran in a copy that only links to installed folders, such as node_modules: if a write to one in the work tree was refused, list it under "scratch"`,
 	receipt.HintPortTaken:     `this sandbox shares the host's ports, and that one is taken: let the server pick a free port, or stop the host's`,
 	receipt.HintNoQueues:      `without user namespaces there are no POSIX message queues: leave those tests out, or see "qualify doctor" for how to allow them`,

@@ -20,6 +20,7 @@ var runLimits = sentences{
 	receipt.LimitUnmetRequirements: "A Python environment has unmet requirements: %s.",
 	receipt.LimitCarried:           "Checks with carried_from were not run again: nothing in their view had changed since the earlier receipt.",
 	receipt.LimitFilesLeftOut:      "Left out of the output of %s, as links, special files and overlong paths are no evidence: %s.",
+	receipt.LimitFreshForm:         "The checks got these files as a fresh clone has them, and not as they stand in %s: %s.",
 	receipt.LimitEditsHidden:       "In %s these tracked files differ from the revision, and were hidden from the checks: %s.",
 	receipt.LimitCompiledInputs:    "Compiled code among the inputs wasn't built from this revision by this run: %s.",
 	receipt.LimitOpensNotRecorded:  "Which pinned files %s opened could not be recorded.",

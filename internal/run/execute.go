@@ -168,6 +168,9 @@ func (e *execution) execute(ctx context.Context) *stop {
 	for _, folder := range box.ReadOnly() {
 		e.runner.noteLimit(receipt.LimitNoOverlay.With(folder))
 	}
+	if err := e.giveRestored(ctx); err != nil {
+		return e.cannot(ctx, "its sources can't be given the revision's line endings and run bits", err)
+	}
 	if err := e.giveProducts(ctx); err != nil {
 		return e.cannot(ctx, "the products that it needs can't be put in place", err)
 	}

@@ -36,6 +36,10 @@ func (e *execution) runsOn(backend string) bool {
 	return e.box != nil && e.sandbox.Info().Backend == backend
 }
 
+func (e *execution) hasOtherRunBits() bool {
+	return slices.ContainsFunc(e.receipt.SourceSnapshots, func(s receipt.Snapshot) bool { return len(s.RunBitDiffers) > 0 })
+}
+
 var refusalSigns = []string{"operation not permitted", "eperm:", " eperm "}
 
 // symptoms are tried in order. Where the sandbox has seen the cause, the signs only tie it to the failure, as many
@@ -56,6 +60,7 @@ var symptoms = []symptom{
 		applies: func(e *execution) bool { return e.runsOn(receipt.LinuxLandlock) }},
 	{code: receipt.HintInterrupted, signs: []string{"interrupted system call", "eintr:", " eintr "},
 		applies: func(e *execution) bool { return e.runsOn(receipt.LinuxLandlock) }},
+	{code: receipt.HintRunBit, signs: []string{"permission denied", "eacces"}, applies: (*execution).hasOtherRunBits},
 	{code: receipt.HintNeedsScratch, signs: []string{"permission denied", "eacces:"}, also: []string{"node_modules/", "venv/"},
 		applies: func(e *execution) bool { return e.copy != "" }},
 	{code: receipt.HintNoOverlay, signs: []string{"permission denied", "eacces:", "read-only file system", "erofs:"},

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -60,7 +61,8 @@ func (e *execution) copyTracked(ctx context.Context) error {
 	for files := range slices.Chunk(e.view.Files, batch) {
 		group.Go(func() error {
 			for _, file := range files {
-				if err := copyEntry(ctx, file.Name, e.copy+file.Name, fs.ModePerm); err != nil {
+				from := cmp.Or(e.sources.Restored[file.Name], file.Name)
+				if err := copyEntry(ctx, from, e.copy+file.Name, fs.ModePerm); err != nil {
 					return err
 				}
 			}

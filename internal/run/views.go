@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -105,6 +106,22 @@ func (e *execution) boxSpec() sandbox.Spec {
 	}
 	spec.Overlays = append(spec.Overlays, e.observerOverlays()...)
 	return spec
+}
+
+// giveRestored puts into the overlays the files that the host has in another form than a fresh clone. A copy has them.
+func (e *execution) giveRestored(ctx context.Context) error {
+	for path, restored := range e.sources.Restored {
+		if _, seen := e.view.Files.Find(path); !seen || e.copy != "" {
+			continue
+		}
+		if err := os.Remove(e.box.Root() + path); err != nil {
+			return err
+		}
+		if err := copyEntry(ctx, restored, e.box.Root()+path, fs.ModePerm); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // linkHome makes the view's links in the check's home, unless that has files of its own by those names.

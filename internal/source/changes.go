@@ -13,13 +13,17 @@ import (
 // Changes lists how the work tree differs from the snapshot now. It runs no filter, nor any other program
 // that the repository names. The error says that it was interrupted.
 func Changes(ctx context.Context, s *receipt.Snapshot) ([]string, error) {
-	same := func(i int, e digest.Entry) bool { return SumOf(e) == s.Files[i].FileSum }
+	matches := func(file receipt.SourceFile, e digest.Entry) bool {
+		onDisk, differed := s.OnDisk.Find(file.Name)
+		return SumOf(e) == file.FileSum || differed && SumOf(e) == onDisk.FileSum
+	}
+	same := func(i int, e digest.Entry) bool { return matches(s.Files[i], e) }
 	all := changes(ctx, s, digest.Hashes{SHA256: true}, same)
 	var others []string
 	for _, file := range s.OtherFiles {
 		others = append(others, filepath.Join(string(s.Root), file.Name)[1:])
 	}
-	sameOther := func(i int, e digest.Entry) bool { return SumOf(e) == s.OtherFiles[i].FileSum }
+	sameOther := func(i int, e digest.Entry) bool { return matches(s.OtherFiles[i], e) }
 	for _, d := range differing(ctx, "/", others, digest.Hashes{SHA256: true}, sameOther) {
 		d.name, _ = relative(string(s.Root), "/"+d.name)
 		all = append(all, d)
@@ -44,9 +48,8 @@ func Changes(ctx context.Context, s *receipt.Snapshot) ([]string, error) {
 
 // changesDuringRun reads every file again, and also notices an edit that was undone.
 func (p *Pin) changesDuringRun(ctx context.Context) []string {
-	all := changes(ctx, &p.Snapshot, digest.Hashes{Fingerprint: true}, func(i int, e digest.Entry) bool {
-		return e.Stamp == p.stamps[i] && SumOf(e).Kind == p.Files[i].Kind
-	})
+	same := func(i int, e digest.Entry) bool { return e.Stamp == p.stamps[i] }
+	all := changes(ctx, &p.Snapshot, digest.Hashes{Fingerprint: true}, same)
 	for i, d := range all {
 		was, pinned := p.Files.Find(d.name)
 		if pinned && SumOf(hashFile(ctx, filepath.Join(p.root(), d.name))) == was.FileSum {

@@ -27,25 +27,18 @@ var roundTripOptions = strings.Fields(`-c core.splitIndex=false -c core.sparseCh
 // the same bytes, line endings aside. The first alone would trust a clean filter that drops an edit, and the second
 // alone a smudge filter that rewrites code, or line endings changed where git keeps them.
 func (p *Pin) acceptConverted(ctx context.Context, r *repo, names []string, c *comparison) error {
-	g, err := p.sandboxGit(r)
+	g, err := p.openGit(r, p.gitSpec(r))
 	if err != nil {
 		return err
 	}
 	defer g.Close()
-	g.env = append(g.env, "GIT_INDEX_FILE="+g.Private()+"/index")
-	run := func(args ...string) (out []string) { // does nothing after an error
-		if err == nil {
-			out, err = g.run(ctx, names, slices.Concat(roundTripOptions, args)...)
-		}
-		return out
-	}
-	run("read-tree", r.head)
-	run("update-index", "--info-only", "-z", "--stdin")
-	edited := NewPathSet(run("diff-index", "--cached", "--name-only", "-z", "--relative", r.head)...)
+	g.run(ctx, nil, "read-tree", r.head)
+	g.run(ctx, names, "update-index", "--info-only", "-z", "--stdin")
+	edited := NewPathSet(g.run(ctx, nil, "diff-index", "--cached", "--name-only", "-z", "--relative", r.head)...)
 	names = slices.DeleteFunc(names, edited.Covers)
-	run("checkout-index", "--prefix="+g.Private()+"/checkout/", "-z", "--stdin")
-	if err != nil {
-		return err
+	g.run(ctx, names, "checkout-index", "--prefix="+g.Private()+"/checkout/", "-z", "--stdin")
+	if g.err != nil {
+		return g.err
 	}
 	g.Stop()
 	subfolder, _ := relative(r.top, r.dir)
@@ -80,17 +73,15 @@ func hashLines(ctx context.Context, dir, name string) []byte {
 }
 
 // A sandboxedGit runs the git commands that may start filters, which are programs and must stay off the network.
+// It has an index of its own, and does nothing after an error.
 type sandboxedGit struct {
 	sandbox.Box
 	path, dir string
 	env       []string
+	err       error
 }
 
-func (p *Pin) sandboxGit(r *repo) (*sandboxedGit, error) {
-	path, err := exec.LookPath("git")
-	if err != nil {
-		return nil, err
-	}
+func (p *Pin) gitSpec(r *repo) sandbox.Spec {
 	// A filter may be installed anywhere. The other paths may lie in /tmp, which is the box's own.
 	spec := sandbox.Spec{Network: receipt.DenyAll, Visible: append([]string{"/"}, p.GitFolders()...)}
 	for _, name := range []string{"PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"} {
@@ -99,21 +90,32 @@ func (p *Pin) sandboxGit(r *repo) (*sandboxedGit, error) {
 	for _, dir := range r.gitDirs {
 		spec.Overlays = append(spec.Overlays, sandbox.Overlay{Path: dir}) // filters keep their own files there
 	}
+	return spec
+}
+
+func (p *Pin) openGit(r *repo, spec sandbox.Spec) (*sandboxedGit, error) {
+	path, err := exec.LookPath("git")
+	if err != nil {
+		return nil, err
+	}
 	box, err := p.sandbox.Open(spec)
 	if err != nil {
 		return nil, err
 	}
 	env := slices.DeleteFunc(GitEnv(), func(v string) bool { return strings.HasPrefix(v, "TMPDIR=") })
-	env = append(env, "TMPDIR="+box.Private(), "GIT_DIR="+r.gitDirs[0], "GIT_WORK_TREE="+r.top)
+	env = append(env, "TMPDIR="+box.Private(), "GIT_INDEX_FILE="+box.Private()+"/index", "GIT_DIR="+r.gitDirs[0], "GIT_WORK_TREE="+r.top)
 	return &sandboxedGit{Box: box, path: path, dir: r.dir, env: env}, nil
 }
 
 // run takes and returns lists of names.
-func (g *sandboxedGit) run(ctx context.Context, names []string, args ...string) ([]string, error) {
-	argv := slices.Concat([]string{"git", "-c", "lfs.storage=" + g.Private() + "/lfs"}, gitOptions, args)
+func (g *sandboxedGit) run(ctx context.Context, names []string, args ...string) []string {
+	if g.err != nil {
+		return nil
+	}
+	argv := slices.Concat([]string{"git", "-c", "lfs.storage=" + g.Private() + "/lfs"}, gitOptions, roundTripOptions, args)
 	out, err := sandbox.Output(ctx, g.Box, sandbox.Command{Path: g.path, Argv: argv, Env: g.env, Dir: g.dir}, joinNUL(names))
 	if err != nil {
-		return nil, fmt.Errorf("in %s: %w", g.dir, err)
+		g.err = fmt.Errorf("in %s: %w", g.dir, err)
 	}
-	return splitNUL(string(out)), nil
+	return splitNUL(string(out))
 }

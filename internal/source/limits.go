@@ -16,6 +16,9 @@ import (
 func (s *Set) LimitCodes() (limits []receipt.Limit) {
 	for _, p := range s.Pins {
 		limits = append(limits, UnpackedLimits(&p.Snapshot)...)
+		if len(p.OnDisk) > 0 {
+			limits = append(limits, receipt.LimitFreshForm.With(p.root(), plain.List(p.OnDisk.Names())))
+		}
 		if len(p.lfsPointers) > 0 {
 			limits = append(limits, receipt.LimitLFSPointers.With(p.root(), strings.Join(p.lfsPointers, ", ")))
 		}

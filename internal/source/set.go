@@ -22,6 +22,8 @@ type Set struct {
 	// absolute paths. Verify sets both.
 	Trees   []*Tree
 	Tracked receipt.SourceFiles
+	// Restored leads from each tracked file that isn't as a fresh clone would have it to a file that is.
+	Restored map[string]string
 
 	manifestPath, manifestDir string
 	inputFiles                receipt.SourceFiles // by real path
@@ -30,7 +32,7 @@ type Set struct {
 // List opens the manifest's sources and lists their revisions. It compares nothing: Verify does.
 // After an error, the set holds the sources that could be listed. A repeat gives the earlier receipt's snapshots.
 func List(ctx context.Context, m *manifest.Manifest, recorded ...receipt.Snapshot) (*Set, error) {
-	s := &Set{Inputs: map[string]*Input{}, manifestPath: RealPath(m.Path), manifestDir: filepath.Dir(m.Path)}
+	s := &Set{Inputs: map[string]*Input{}, Restored: map[string]string{}, manifestPath: RealPath(m.Path), manifestDir: filepath.Dir(m.Path)}
 	bound := []string{m.Path}
 	for i := range m.Checks {
 		bound = slices.Concat(bound, m.Checks[i].Inputs, m.Checks[i].Tools, m.Checks[i].Products())

@@ -80,6 +80,9 @@ func (s *Set) listTrees(ctx context.Context, reads PathSet) error {
 			return tree.pins[0].cannotCompare(err)
 		}
 		tree.describeArchives(ctx)
+		if err := tree.restore(ctx, s.Restored); err != nil {
+			return tree.pins[0].cannotCompare(err)
+		}
 	}
 	var snapshots []receipt.Snapshot
 	for _, p := range s.Pins {
