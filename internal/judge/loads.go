@@ -25,6 +25,7 @@ func (j *judgement) loads() {
 	}
 	if j.spec.Loads == nil || len(j.spec.Loads) > 0 {
 		j.unpinnedParts()
+		j.undeclaredPackages()
 	}
 }
 

@@ -28,6 +28,17 @@ func (j *judgement) forbiddenVersions() {
 	}
 }
 
+// undeclaredPackages blocks a check whose code needed a package that only happens to be installed.
+func (j *judgement) undeclaredPackages() {
+	var faults []string
+	for _, u := range j.check.Undeclared {
+		faults = append(faults, fmt.Sprintf("%s (imported by %s)", u.Name, u.ImportedBy))
+	}
+	if len(faults) > 0 {
+		j.causes[verdict.UndeclaredPackage] = "nothing that the project declares brings along " + plain.List(faults)
+	}
+}
+
 func (j *judgement) loadedFrom(packages []string) bool {
 	return slices.ContainsFunc(j.check.Loaded, func(m receipt.Module) bool {
 		holds := func(name string) bool { return receipt.InPackage(m.Name, name) }

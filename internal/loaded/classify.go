@@ -12,6 +12,7 @@ import (
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/manifest"
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/source"
 )
@@ -20,8 +21,14 @@ import (
 type Classifier struct {
 	sources     *source.Set
 	manifestDir string
-	pinned      func() pinnedNames
-	copies      func() map[string]string
+
+	// These are worked out once, when a check first needs them.
+	pinned       func() pinnedNames
+	python       func() pythonProjects
+	nodePackages func() map[string]*packages.PackageJSON
+	copies       func() map[string]string
+	npm          func() map[string]bool
+	own          sync.Map // whether a distribution is the sources', by its entry
 
 	// sums are by path. A file that changes during the run is hashed by the observer instead, so sums can't go stale.
 	sums sync.Map
@@ -31,7 +38,10 @@ type Classifier struct {
 func NewClassifier(sources *source.Set, manifestDir string) *Classifier {
 	c := &Classifier{sources: sources, manifestDir: manifestDir}
 	c.pinned = sync.OnceValue(func() pinnedNames { return indexPins(sources.Pins) })
+	c.python = sync.OnceValue(c.readPythonProjects)
+	c.nodePackages = sync.OnceValue(c.readNodePackages)
 	c.copies = sync.OnceValue(c.nodeCopies)
+	c.npm = sync.OnceValue(c.declaredForNode)
 	return c
 }
 
@@ -65,6 +75,8 @@ func (c *Classifier) hash(ctx context.Context, loads []load) {
 type Context struct {
 	// Installed reports whether a path is the system's or a tool's.
 	Installed func(path string) bool
+	// Packages are those of the system and the tools.
+	Packages packages.Lists
 	// Products are the files that it got from builds, by their absolute paths.
 	Products receipt.SourceFiles
 	// Copy is the folder that held its copy of the work trees, if it had one.
@@ -91,6 +103,9 @@ func (c *Classifier) classify(ctx context.Context, check *manifest.Check, seen C
 		preinstalled[s.path] = m.Origin == receipt.OriginInstalled && s.isOlderThanRun
 		if s.kind == nodeFile && m.Origin == receipt.OriginInstalled {
 			c.markNodeCopy(&m)
+		}
+		if preinstalled[s.path] && c.inOwnDistribution(s, seen.Packages) {
+			m.Origin = receipt.OriginCopyOnly // unless the revision has it too
 		}
 		if !slices.Contains(ownOrigins, m.Origin) {
 			markCounterpart(&m, c.counterparts(s, m.Origin, wanted, imported))

@@ -1,7 +1,6 @@
 package loaded
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -10,51 +9,73 @@ import (
 	"github.com/qualify/qualify/internal/source"
 )
 
-// nodeCopies maps each installed copy of a "file:" dependency to its pinned folder. Yarn and pnpm copy such a
-// dependency once, where npm links to it.
+// readNodePackages returns the tracked packages by their folders.
+func (c *Classifier) readNodePackages() map[string]*packages.PackageJSON {
+	all := map[string]*packages.PackageJSON{}
+	for _, f := range c.sources.Tracked {
+		if dir, isPackage := strings.CutSuffix(f.Name, "/package.json"); isPackage {
+			pkg, _ := packages.ReadPackageJSON(dir)
+			all[dir] = &pkg
+		}
+	}
+	return all
+}
+
+// nodeCopies maps each installed copy of a local package to its pinned folder. Yarn and pnpm copy a "file:" dependency
+// once, where npm links to it, and a release of a workspace's member may still lie where its link belongs.
 func (c *Classifier) nodeCopies() map[string]string {
 	copies := map[string]string{}
-	for _, p := range c.sources.Pins {
-		for _, f := range p.Files {
-			if filepath.Base(f.Name) != "package.json" {
-				continue
-			}
-			user := filepath.Join(string(p.Root), filepath.Dir(f.Name))
-			for name, folder := range fileDependencies(user) {
-				origin, _ := c.sources.Locate(folder + "/package.json")
-				if installed := resolvePackage(user, name); origin == receipt.OriginPinned && installed != "" && installed != folder {
-					copies[installed] = folder
-				}
+	for user := range c.nodePackages() {
+		for name, folder := range c.localPackages(user) {
+			origin, _ := c.sources.Locate(folder + "/package.json")
+			if installed := resolvePackage(user, name); origin == receipt.OriginPinned && installed != "" && !c.sources.IsTracked(installed) {
+				copies[installed] = folder
 			}
 		}
 	}
 	return copies
 }
 
-// fileDependencies returns the real folders of a package's "file:" dependencies, by their names.
-func fileDependencies(dir string) map[string]string {
-	pkg, _ := packages.ReadPackageJSON(dir)
+// localPackages returns the real folders that a fresh installation would give the package in dir, by their names.
+func (c *Classifier) localPackages(dir string) map[string]string {
+	pkg := c.nodePackages()[dir]
 	folders := map[string]string{}
+	if pkg.Workspaces != nil && !exists(dir+"/pnpm-workspace.yaml") { // pnpm links only what asks for a link
+		for folder, other := range c.nodePackages() {
+			if name, inside := strings.CutPrefix(folder, dir+"/"); inside && other.Name != "" && pkg.HasMember(name) {
+				folders[other.Name] = folder
+			}
+		}
+	}
 	for name, version := range pkg.AllDependencies() {
 		if folder, ok := strings.CutPrefix(version, "file:"); ok {
 			folders[name] = source.RealPath(filepath.Join(dir, folder))
+		} else if version != "*" { // Yarn then takes the release, if the member has another version
+			delete(folders, name)
 		}
 	}
 	return folders
 }
 
-// resolvePackage finds a package as Node does, from dir upwards.
-func resolvePackage(dir, name string) string {
+// findPackage looks as Node does, from dir upwards.
+func findPackage(dir, name string) string {
 	for ; dir != "/"; dir = filepath.Dir(dir) {
-		folder := filepath.Join(dir, "node_modules", name)
-		if _, err := os.Stat(folder); err == nil {
-			return source.RealPath(folder)
+		if place := filepath.Join(dir, "node_modules", name); exists(place) {
+			return place
 		}
 	}
 	return ""
 }
 
-// markNodeCopy compares a file of an installed "file:" dependency with the pinned one.
+// resolvePackage returns the real folder of what findPackage finds.
+func resolvePackage(dir, name string) string {
+	if place := findPackage(dir, name); place != "" {
+		return source.RealPath(place)
+	}
+	return ""
+}
+
+// markNodeCopy compares a file of a local package's installed copy with the pinned one.
 func (c *Classifier) markNodeCopy(m *receipt.Module) {
 	for installed, pinned := range c.copies() {
 		name, inCopy := strings.CutPrefix(string(m.Path), installed+"/")

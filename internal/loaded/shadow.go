@@ -59,7 +59,7 @@ func (c *Classifier) counterparts(s load, origin receipt.Origin, wanted loadsEnt
 		return c.nodeCounterparts(s.path, wanted)
 	}
 	top, _, _ := strings.Cut(s.name, ".")
-	named := slices.ContainsFunc(wanted, func(w loadsEntry) bool { return receipt.InPackage(s.name, w.entry) })
+	named := origin == receipt.OriginCopyOnly || slices.ContainsFunc(wanted, func(w loadsEntry) bool { return receipt.InPackage(s.name, w.entry) })
 	// The standard library, an interpreter's start-up files and the sample projects that tests write stand in for nothing.
 	startup := top == "sitecustomize" || top == "usercustomize" || top == "__main__"
 	sample := origin == receipt.OriginGenerated && !inPackageFolder(s.path)
@@ -80,8 +80,10 @@ func (c *Classifier) counterparts(s load, origin receipt.Origin, wanted loadsEnt
 	return files
 }
 
-// Packages in these folders are often named after the library that they test or show.
-var sampleFolders = []string{"test", "tests", "testdata", "fixtures", "examples", "docs"}
+// isSampleFolder knows those whose packages are often named after the library that they test or show.
+func isSampleFolder(name string) bool {
+	return slices.Contains([]string{"test", "tests", "testdata", "fixtures", "examples", "docs"}, name)
+}
 
 // inTopLevelPackage reports whether f belongs to a package whose full name starts in dir.
 func (f pinnedFile) inTopLevelPackage(dir string) bool {
@@ -99,7 +101,7 @@ func (f pinnedFile) inTopLevelPackage(dir string) bool {
 		switch {
 		case name == "src":
 			return true
-		case exists(dir + "/__init__.py"), slices.Contains(sampleFolders, name):
+		case exists(dir + "/__init__.py"), isSampleFolder(name):
 			return false
 		case name == "lib", name == "python", strings.ContainsFunc(name, notInIdentifier):
 			return true

@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -60,6 +61,21 @@ func (p *PackageJSON) AllDependencies() map[string]string {
 	all := p.Dependencies()
 	maps.Copy(all, p.Dev)
 	return all
+}
+
+// HasMember reports whether a folder below the package is in its workspace.
+func (p *PackageJSON) HasMember(folder string) (has bool) {
+	patterns, _ := p.Workspaces.([]any)
+	if yarn, ok := p.Workspaces.(map[string]any); ok {
+		patterns, _ = yarn["packages"].([]any)
+	}
+	for _, each := range patterns {
+		pattern, negated := strings.CutPrefix(fmt.Sprint(each), "!")
+		if matches, _ := path.Match(path.Clean(pattern), folder); matches {
+			has = !negated
+		}
+	}
+	return has
 }
 
 // readNodeModules lists a link, as to a workspace or into pnpm's store, but doesn't look for more packages behind it.

@@ -42,6 +42,7 @@ type List struct {
 	receipt.PackageList
 	// owners find the package of a file by its name below a folder that holds code.
 	owners map[string]func(name string) *Entry
+	python []*Entry
 }
 
 // An Inventory lists the packages of each installation once. It is safe for concurrent use.
@@ -107,8 +108,11 @@ func expand(pattern string) (all []string) {
 
 func newList(entries []Entry) *List {
 	list := &List{owners: ownersOf(entries)}
-	for _, e := range entries {
+	for i, e := range entries {
 		list.Packages = append(list.Packages, e.Package)
+		if e.Type == "pypi" {
+			list.python = append(list.python, &entries[i])
+		}
 	}
 	list.Packages = sorted(list.Packages)
 	if len(entries) > 0 {

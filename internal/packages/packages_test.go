@@ -96,8 +96,8 @@ func FuzzPackageJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		dir := testenv.Dir(t)
 		testenv.Write(t, dir, map[string]string{"package.json": text})
-		if pkg, _ := ReadPackageJSON(dir); len(pkg.AllDependencies()) < len(pkg.Dependencies()) {
-			t.Error("dependencies were lost")
+		if pkg, _ := ReadPackageJSON(dir); pkg.HasMember("a") && pkg.Workspaces == nil {
+			t.Error("a member of no workspace")
 		}
 	})
 }

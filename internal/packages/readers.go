@@ -1,7 +1,6 @@
 package packages
 
 import (
-	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -106,23 +105,6 @@ func readRPackage(record string) []Entry {
 		return []Entry{newEntry("cran", name, field(description, "Version"), "")}
 	}
 	return nil
-}
-
-// readPythonPackage reads a .dist-info folder, or an .egg-info folder or file. Its name serves if it has no metadata.
-func readPythonPackage(record string) []Entry {
-	stem, ending, _ := strings.Cut(strings.Replace(path.Base(record), ".egg-info", ".dist-info", 1), ".dist-")
-	name, version, _ := strings.Cut(stem, "-")
-	version, _, _ = strings.Cut(version, "-")
-	header := readStart(record+"/METADATA", headerBytes)
-	if header == "" {
-		header = cmp.Or(readStart(record+"/PKG-INFO", headerBytes), readStart(record, headerBytes))
-	}
-	e := newEntry("pypi", cmp.Or(field(header, "Name"), name), cmp.Or(field(header, "Version"), version), "")
-	e.record = record
-	if ending != "info" || e.Version == "" {
-		return nil
-	}
-	return []Entry{e}
 }
 
 // filesBelow lists the files with this ending, without it, and relative to folder.

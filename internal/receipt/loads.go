@@ -15,6 +15,8 @@ type Loads struct {
 	ShadowingLibraries []Name `json:"shadowing_libraries,omitzero"`
 	// Unlocked are the loaded npm packages whose version isn't that of the pinned lock file.
 	Unlocked []Forbidden `json:"unlocked_packages,omitzero"`
+	// Undeclared are the installed packages that its code always imports, and that no declared requirement brings along.
+	Undeclared []Undeclared `json:"undeclared_packages,omitzero"`
 	// Omissions were seen inside a test runner.
 	Omissions []Omission `json:"omissions,omitzero"`
 }
@@ -86,6 +88,12 @@ type Forbidden struct {
 	DeclaredIn string `json:"declared_in"`
 	// Modules are the outermost packages and modules that the distribution provides.
 	Modules []string `json:"modules"`
+}
+
+// Undeclared is a package, with a file of the project that imports it.
+type Undeclared struct {
+	Name       string `json:"name"`
+	ImportedBy Name   `json:"imported_by"`
 }
 
 // InPackage reports whether a dotted Python name is pkg, or lies below it.

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/source"
 )
 
@@ -98,16 +99,12 @@ func (i interpreter) has(requirement string) bool {
 		for _, entry := range entries {
 			name, version, _ := strings.Cut(entry.Name(), "-")
 			version, _, _ = strings.Cut(version, ".")
-			if major, _ := strconv.Atoi(version); importName(name) == importName(parts[1]) && major >= least {
+			if major, _ := strconv.Atoi(version); packages.ImportName(name) == packages.ImportName(parts[1]) && major >= least {
 				return true
 			}
 		}
 	}
 	return false
-}
-
-func importName(distribution string) string {
-	return strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToLower(distribution))
 }
 
 func (p *project) environmentsIn(dir string) []string {

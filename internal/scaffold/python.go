@@ -7,6 +7,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/plain"
 )
 
@@ -74,13 +75,13 @@ func (p *project) uvWorkspace(dir string) workspace {
 	for _, pattern := range p.pyproject(dir).Tool.UV.Workspace.Members {
 		for _, member := range p.folders("pyproject.toml") {
 			if ok, _ := path.Match(path.Join(dir, pattern), member); ok && member != dir {
-				names[member] = importName(p.pyproject(member).Project.Name)
+				names[member] = packages.ImportName(p.pyproject(member).Project.Name)
 			}
 		}
 	}
 	for member := range names {
 		members[member] = nil
-		text := importName(p.read(member, "pyproject.toml"))
+		text := packages.ImportName(p.read(member, "pyproject.toml"))
 		for other, name := range names {
 			if other != member && strings.Contains(text, name) {
 				members[member] = append(members[member], other)

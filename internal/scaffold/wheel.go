@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/plain"
 )
 
@@ -118,7 +119,7 @@ func (py *pythonProject) shippedCode() (code []string) {
 		return []string{path.Join(py.root, "src")}
 	}
 	// A package may lie in a namespace, which has no __init__.py.
-	for _, name := range py.own("__init__.py", importName(py.Project.Name)+".py") {
+	for _, name := range py.own("__init__.py", packages.ImportName(py.Project.Name)+".py") {
 		top, _, _ := strings.Cut(strings.TrimPrefix(name, py.root+"/"), "/")
 		isCode := top != "__init__.py" && (top == path.Base(name) || path.Base(name) == "__init__.py")
 		if isCode && !slices.Contains(helperPackages, top) {

@@ -79,6 +79,7 @@ const (
 	TooManySkipped            Reason = "too_many_skipped"
 	LoadNotObserved           Reason = "load_not_observed"
 	ForbiddenVersion          Reason = "forbidden_version"
+	UndeclaredPackage         Reason = "undeclared_package"
 	NoEvidence                Reason = "no_evidence"
 )
 
@@ -91,7 +92,7 @@ var table = []struct {
 	{Failed, []Reason{CleanupFailed, SourceModified, SourceShadowed, UnpinnedCodeLoaded, LineageViolation, ParityMismatch}},
 	{Blocked, []Reason{LineageInconclusive, MissingPreinstalledModule}},
 	{Failed, []Reason{TimedOut, ReportedTestFailures, NonzeroExit, UnreportedFailures, MissingOrInvalidEvidence}},
-	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, ForbiddenVersion, NoEvidence}},
+	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, ForbiddenVersion, UndeclaredPackage, NoEvidence}},
 }
 
 // Causes holds each reason that applies to one check, with its cause in words.

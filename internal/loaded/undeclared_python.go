@@ -1,0 +1,153 @@
+package loaded
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/qualify/qualify/internal/judge"
+	"github.com/qualify/qualify/internal/packages"
+	"github.com/qualify/qualify/internal/receipt"
+)
+
+// Undeclared lists the installed packages that the sources' code can't do without, and that nothing they declare
+// brings along. A fresh installation would lack them.
+func (c *Classifier) Undeclared(modules []receipt.Module, opened receipt.SourceFiles, installed packages.Lists) []receipt.Undeclared {
+	found := append(c.undeclaredInPython(modules, installed), c.undeclaredInNode(modules, opened)...)
+	slices.SortFunc(found, func(a, b receipt.Undeclared) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ImportedBy, b.ImportedBy))
+	})
+	return slices.CompactFunc(found, func(a, b receipt.Undeclared) bool { return a.Name == b.Name })
+}
+
+// takenForGranted come with an environment, or run the tests.
+const takenForGranted = "pip setuptools pytest\n"
+
+// undeclaredInPython looks only at the product's imports, as the tools of tests are often installed by hand.
+func (c *Classifier) undeclaredInPython(modules []receipt.Module, installed packages.Lists) (found []receipt.Undeclared) {
+	strangers := c.strangers(modules, installed)
+	if len(strangers) == 0 {
+		return nil
+	}
+	imports := c.requiredImports(modules)
+	optional := sync.OnceValue(func() map[string]bool { return optionalImports(imports) })
+	for file, names := range imports {
+		if !judge.IsShipped(c.inTree(file)) || !c.python().listing.Covers(file) {
+			continue
+		}
+		for _, name := range names {
+			if top, _, _ := strings.Cut(name, "."); strangers[name] != "" && !optional()[top] {
+				found = append(found, receipt.Undeclared{Name: strangers[name], ImportedBy: receipt.Name(file)})
+			}
+		}
+	}
+	return found
+}
+
+// strangers names the distribution of each loaded module that nothing asks for.
+func (c *Classifier) strangers(modules []receipt.Module, installed packages.Lists) map[string]string {
+	if !slices.ContainsFunc(modules, func(m receipt.Module) bool { return m.Name != "" }) || len(c.python().listing) == 0 {
+		return nil
+	}
+	// An installed copy of the project has the requirements of an earlier revision.
+	brought := installed.BroughtBy(takenForGranted+c.python().mentions, c.isOwn)
+	strangers := map[string]string{}
+	for _, m := range modules {
+		if m.Name == "" || m.Origin != receipt.OriginInstalled {
+			continue
+		}
+		if e := installed.Owner(string(m.Path)); e != nil && !brought[packages.ImportName(e.Name)] && !c.isOwn(e) && e.IsFromWheel() {
+			strangers[m.Name] = e.Name
+		}
+	}
+	return strangers
+}
+
+// requiredImports follows unconditional imports from the tests, scripts and top-level packages that were loaded, and
+// returns them by tracked file.
+func (c *Classifier) requiredImports(modules []receipt.Module) map[string][]string {
+	imports := map[string][]string{}
+	own := map[string][]receipt.Module{}
+	var required []receipt.Module
+	for _, m := range modules {
+		if m.Origin == receipt.OriginProduct { // of a wheel, which the host doesn't have
+			markCounterpart(&m, c.counterparts(load{name: m.Name}, m.Origin, nil, nil))
+		}
+		m.Path = cmp.Or(m.Pinned, m.Path)
+		if _, tracked := c.sources.Tracked.Find(string(m.Path)); !tracked || !strings.HasSuffix(string(m.Path), ".py") {
+			continue
+		}
+		own[m.Name] = append(own[m.Name], m)
+		isTopLevel := !strings.Contains(m.Name, ".") && strings.HasSuffix(string(m.Path), "/__init__.py")
+		if isTopLevel || m.Name == "" || strings.HasSuffix(m.Name, "__main__") || !judge.IsShipped(c.inTree(string(m.Path))) {
+			required = append(required, m)
+		}
+	}
+	for ; len(required) > 0; required = required[1:] {
+		file := string(required[0].Path)
+		if _, done := imports[file]; done {
+			continue
+		}
+		imports[file] = unconditionalImports(packages.ReadFile(file), packageOf(required[0]))
+		for _, name := range imports[file] {
+			required = append(required, own[name]...)
+		}
+	}
+	return imports
+}
+
+// optionalImports are the top-level names that one of the files is prepared to miss.
+func optionalImports(files map[string][]string) map[string]bool {
+	optional := map[string]bool{}
+	for file := range files {
+		for _, match := range optionalImport.FindAllStringSubmatch(packages.ReadFile(file), -1) {
+			optional[match[1]] = true
+		}
+	}
+	return optional
+}
+
+// packageOf returns the parts of the name from which a module's relative imports start.
+func packageOf(m receipt.Module) []string {
+	parts := strings.Split(m.Name, ".")
+	if strings.HasSuffix(string(m.Path), "/__init__.py") {
+		return parts
+	}
+	return parts[:len(parts)-1]
+}
+
+var (
+	optionalImport = regexp.MustCompile(`(?:try:(?:\s|#.*)+(?:import|from) |(?:importorskip|find_spec)\(\s*["'])(\w+)`)
+	// An import that isn't indented is in no function, "if" or "try".
+	importStatement = regexp.MustCompile(`^(?:from +(\.*)([\w.]*) +)?import\b *(\([^)]*|[^#;\n]*)`)
+	dottedName      = regexp.MustCompile(`(?:^|,)(?:[\s(]|#.*)*([\w.]+)`)
+)
+
+// unconditionalImports lists the names that a module always imports, with their parents. Some are no modules.
+func unconditionalImports(text string, pkg []string) (names []string) {
+	inString := false
+	for line := range strings.Lines(text) {
+		rest := text
+		text = text[len(line):]
+		if (strings.Count(line, `"""`)+strings.Count(line, "'''"))%2 == 1 {
+			inString = !inString
+		}
+		match := importStatement.FindStringSubmatch(rest)
+		if inString || match == nil {
+			continue
+		}
+		from := match[2]
+		if dots := len(match[1]); dots > 0 {
+			from = strings.Join(pkg[:max(0, len(pkg)+1-dots)], ".") + "." + from
+		}
+		for _, imported := range dottedName.FindAllStringSubmatch(match[3], -1) {
+			parts := strings.FieldsFunc(from+"."+imported[1], func(r rune) bool { return r == '.' })
+			for i := range parts {
+				names = append(names, strings.Join(parts[:i+1], "."))
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,104 @@
+package packages
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// ImportName spells a distribution's name so that equal ones compare equal. It is also the usual name of its module.
+func ImportName(distribution string) string { return separators.Replace(strings.ToLower(distribution)) }
+
+var separators = strings.NewReplacer("-", "_", ".", "_")
+
+// readPythonPackage reads a .dist-info folder, or an .egg-info folder or file. Its name serves if it has no metadata.
+func readPythonPackage(record string) []Entry {
+	stem, ending, _ := strings.Cut(strings.Replace(path.Base(record), ".egg-info", ".dist-info", 1), ".dist-")
+	name, version, _ := strings.Cut(stem, "-")
+	version, _, _ = strings.Cut(version, "-")
+	header := readStart(record+"/METADATA", headerBytes)
+	if header == "" {
+		header = cmp.Or(readStart(record+"/PKG-INFO", headerBytes), readStart(record, headerBytes))
+	}
+	e := newEntry("pypi", cmp.Or(field(header, "Name"), name), cmp.Or(field(header, "Version"), version), "")
+	e.record = record
+	if ending != "info" || e.Version == "" {
+		return nil
+	}
+	return []Entry{e}
+}
+
+// BuiltFrom is the real folder or file from which a Python distribution was installed, or "" for an index.
+func (e *Entry) BuiltFrom() string {
+	var origin struct {
+		URL string `json:"url"`
+	}
+	_ = readJSON(e.record+"/direct_url.json", &origin) // most have none
+	if place, err := url.Parse(origin.URL); err == nil && place.Scheme == "file" {
+		real, _ := filepath.EvalSymlinks(place.Path)
+		return real
+	}
+	return ""
+}
+
+// IsFromWheel tells what pip and its like installed from the packages of conda and the system, which are asked for
+// by other names.
+func (e *Entry) IsFromWheel() bool {
+	return slices.Contains([]string{"pip", "uv", "poetry", "pdm"}, ImportName(word.FindString(ReadFile(e.record+"/INSTALLER"))))
+}
+
+var (
+	word        = regexp.MustCompile(`\w(?:[\w.-]*\w)?`)
+	extraMarker = regexp.MustCompile(`extra *== *["']([^"']+)`)
+)
+
+// BroughtBy returns the import names of all that some text names, and of what the installed ones among them require.
+// The text may be in any format: each word counts as a name, and those after it on its line as its extras.
+// It follows no distribution that is to be skipped.
+func (lists Lists) BroughtBy(text string, skip func(*Entry) bool) map[string]bool {
+	installed := map[string][]*Entry{}
+	for _, list := range lists {
+		for _, e := range list.python {
+			installed[ImportName(e.Name)] = append(installed[ImportName(e.Name)], e)
+		}
+	}
+	brought := map[string]bool{}
+	seen := map[string]bool{}
+	for lines := strings.Split(text, "\n"); len(lines) > 0; lines = lines[1:] {
+		line, _, _ := strings.Cut(lines[0], "#")
+		if seen[line] {
+			continue
+		}
+		seen[line] = true
+		names := word.FindAllString(ImportName(line), -1)
+		for i, name := range names {
+			brought[name] = true
+			for _, e := range installed[name] {
+				if !skip(e) {
+					lines = append(lines, e.requirements(names[i+1:])...)
+				}
+			}
+		}
+	}
+	return brought
+}
+
+// requirements are a distribution's with these extras, for any platform.
+func (e *Entry) requirements(extras []string) (all []string) {
+	for line := range strings.Lines(cmp.Or(ReadFile(e.record+"/METADATA"), ReadFile(e.record+"/PKG-INFO"))) {
+		text, isRequirement := strings.CutPrefix(line, "Requires-Dist:")
+		if !isRequirement {
+			continue
+		}
+		requirement, marker, _ := strings.Cut(text, ";")
+		isAskedFor := func(extra []string) bool { return slices.Contains(extras, ImportName(extra[1])) }
+		if only := extraMarker.FindAllStringSubmatch(marker, -1); only == nil || slices.ContainsFunc(only, isAskedFor) {
+			all = append(all, requirement)
+		}
+	}
+	return all
+}
