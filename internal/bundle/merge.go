@@ -150,6 +150,7 @@ func union[T any](list, items []T) []T {
 func addOtherFiles(s, other *receipt.Snapshot) {
 	s.OtherFiles = fileUnion(s.OtherFiles, other.OtherFiles)
 	s.OnDisk = fileUnion(s.OnDisk, other.OnDisk)
+	s.EditedOutside = sortedUnion(s.EditedOutside, other.EditedOutside)
 	s.Converted = sortedUnion(s.Converted, other.Converted)
 	s.RunBitDiffers = sortedUnion(s.RunBitDiffers, other.RunBitDiffers)
 	s.Archive.LeavesOut = sortedUnion(s.Archive.LeavesOut, other.Archive.LeavesOut)

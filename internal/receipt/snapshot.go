@@ -27,10 +27,12 @@ type Snapshot struct {
 	RunBitDiffers []Name `json:"run_bit_differs,omitzero"`
 	// OnDisk has the work tree's form of each file whose line endings or run bit weren't those of a fresh clone.
 	// The checks got the clone's, which Files and OtherFiles have.
-	OnDisk   SourceFiles `json:"on_disk,omitzero"`
-	Archive  Archive     `json:"archive,omitzero"`
-	Unpacked *Unpacked   `json:"unpacked,omitzero"`
-	Files    SourceFiles `json:"files"`
+	OnDisk SourceFiles `json:"on_disk,omitzero"`
+	// EditedOutside are the OtherFiles that the work tree had edited or lacked. The checks got the revision's.
+	EditedOutside []Name      `json:"edited_outside,omitzero"`
+	Archive       Archive     `json:"archive,omitzero"`
+	Unpacked      *Unpacked   `json:"unpacked,omitzero"`
+	Files         SourceFiles `json:"files"`
 	// OtherFiles are the tracked files outside Paths, also above Root, that a check could see.
 	OtherFiles SourceFiles `json:"other_files,omitzero"`
 	// WholeTree says that the snapshots list every file of the revision, which "reads" or a hidden edit can prevent.

@@ -169,7 +169,7 @@ func (e *execution) execute(ctx context.Context) *stop {
 		e.runner.noteLimit(receipt.LimitNoOverlay.With(folder))
 	}
 	if err := e.giveRestored(ctx); err != nil {
-		return e.cannot(ctx, "its sources can't be given the revision's line endings and run bits", err)
+		return e.cannot(ctx, "its sources can't be put in the revision's form", err)
 	}
 	if err := e.giveProducts(ctx); err != nil {
 		return e.cannot(ctx, "the products that it needs can't be put in place", err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -114,10 +113,8 @@ func (e *execution) giveRestored(ctx context.Context) error {
 		if _, seen := e.view.Files.Find(path); !seen || e.copy != "" {
 			continue
 		}
-		if err := os.Remove(e.box.Root() + path); err != nil {
-			return err
-		}
-		if err := copyEntry(ctx, restored, e.box.Root()+path, fs.ModePerm); err != nil {
+		_ = os.Remove(e.box.Root() + path) // an edited one is hidden already
+		if err := copyWithParents(ctx, restored, e.box.Root()+path); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/qualify/qualify/internal/digest"
@@ -15,7 +16,7 @@ import (
 func Changes(ctx context.Context, s *receipt.Snapshot) ([]string, error) {
 	matches := func(file receipt.SourceFile, e digest.Entry) bool {
 		onDisk, differed := s.OnDisk.Find(file.Name)
-		return SumOf(e) == file.FileSum || differed && SumOf(e) == onDisk.FileSum
+		return SumOf(e) == file.FileSum || differed && s.Unpacked == nil && SumOf(e) == onDisk.FileSum
 	}
 	same := func(i int, e digest.Entry) bool { return matches(s.Files[i], e) }
 	all := changes(ctx, s, digest.Hashes{SHA256: true}, same)
@@ -26,7 +27,9 @@ func Changes(ctx context.Context, s *receipt.Snapshot) ([]string, error) {
 	sameOther := func(i int, e digest.Entry) bool { return matches(s.OtherFiles[i], e) }
 	for _, d := range differing(ctx, "/", others, digest.Hashes{SHA256: true}, sameOther) {
 		d.name, _ = relative(string(s.Root), "/"+d.name)
-		all = append(all, d)
+		if s.Unpacked != nil || !slices.Contains(s.EditedOutside, receipt.Name(d.name)) {
+			all = append(all, d)
+		}
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err

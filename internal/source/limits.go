@@ -19,6 +19,9 @@ func (s *Set) LimitCodes() (limits []receipt.Limit) {
 		if len(p.OnDisk) > 0 {
 			limits = append(limits, receipt.LimitFreshForm.With(p.root(), plain.List(p.OnDisk.Names())))
 		}
+		if len(p.EditedOutside) > 0 {
+			limits = append(limits, receipt.LimitFreshForm.With(p.root(), plain.List(p.EditedOutside)))
+		}
 		if len(p.lfsPointers) > 0 {
 			limits = append(limits, receipt.LimitLFSPointers.With(p.root(), strings.Join(p.lfsPointers, ", ")))
 		}
@@ -37,8 +40,9 @@ func (s *Set) LimitCodes() (limits []receipt.Limit) {
 		}
 	}
 	for _, tree := range s.Trees {
-		if len(tree.edited) > 0 {
-			limits = append(limits, receipt.LimitEditsHidden.With(tree.Top, plain.List(tree.edited)))
+		isRestored := func(name string) bool { return s.Restored[filepath.Join(tree.Top, name)] != "" }
+		if hidden := slices.DeleteFunc(slices.Clone(tree.edited), isRestored); len(hidden) > 0 {
+			limits = append(limits, receipt.LimitEditsHidden.With(tree.Top, plain.List(hidden)))
 		}
 	}
 	return limits

@@ -163,14 +163,13 @@ func (s *Set) ShowWorkInProgress(ctx context.Context) {
 		}
 		tree.Untracked = slices.DeleteFunc(tree.Untracked, unfinished.Covers)
 	}
-	var added receipt.SourceFiles
+	s.Tracked = slices.DeleteFunc(s.Tracked, func(file receipt.SourceFile) bool { return unfinished[file.Name] })
 	for path := range unfinished {
-		entry := hashFile(ctx, path)
-		if _, known := s.Tracked.Find(path); entry.Err == nil && !known {
-			added = append(added, receipt.SourceFile{Name: path, FileSum: SumOf(entry)})
+		delete(s.Restored, path)
+		if entry := hashFile(ctx, path); entry.Err == nil {
+			s.Tracked = append(s.Tracked, receipt.SourceFile{Name: path, FileSum: SumOf(entry)})
 		}
 	}
-	s.Tracked = append(s.Tracked, added...)
 	s.Tracked.Sort()
 }
 

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -39,10 +40,16 @@ func (s *Set) Tops() (tops []string) {
 
 // IsTracked reports whether a revision has a file at or below this real path, whatever is on disk.
 func (s *Set) IsTracked(path string) bool {
-	return slices.ContainsFunc(s.Trees, func(tree *Tree) bool {
-		name, inside := relative(tree.Top, path)
-		return inside && len(below(tree.whole.tree, name, nameOf)) > 0
-	})
+	return slices.ContainsFunc(s.Trees, func(tree *Tree) bool { return len(tree.blobsAt(path)) > 0 })
+}
+
+// blobsAt returns the revision's files at or below an absolute path.
+func (t *Tree) blobsAt(path string) []blob {
+	name, inside := relative(t.Top, path)
+	if !inside {
+		return nil
+	}
+	return below(t.whole.tree, name, nameOf)
 }
 
 // FindModule lists the tracked folders and files that go by a module's name.
@@ -79,8 +86,9 @@ func (s *Set) listTrees(ctx context.Context, reads PathSet) error {
 		if err := tree.compareOthers(ctx, reads, s.manifestPath); err != nil {
 			return tree.pins[0].cannotCompare(err)
 		}
+		editsErr := tree.restoreEdits(ctx, s.Restored)
 		tree.describeArchives(ctx)
-		if err := tree.restore(ctx, s.Restored); err != nil {
+		if err := cmp.Or(editsErr, tree.restoreForms(ctx, s.Restored)); err != nil {
 			return tree.pins[0].cannotCompare(err)
 		}
 	}
@@ -190,7 +198,7 @@ func (t *Tree) markWhole() {
 	}
 }
 
-// pinThatNeeds returns the source that is refused if this file differs, or nil if the file can just be hidden.
+// pinThatNeeds returns the source that is refused if this file differs, or nil if checks can just get the revision's.
 // Below a root it may be a test, without which a pass would prove too little. In an archive, no edit is work in progress.
 func (t *Tree) pinThatNeeds(path string) *Pin {
 	for _, p := range t.pins {
