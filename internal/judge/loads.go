@@ -17,7 +17,7 @@ func (j *judgement) loads() {
 	unopened := slices.DeleteFunc(slices.Clone(j.spec.Loads), func(entry string) bool { return slices.Contains(c.LoadsOpened, entry) })
 	maps.Copy(j.causes, loadCauses(unopened, c.Loaded))
 	if len(c.ShadowingLibraries) > 0 {
-		j.causes[verdict.SourceShadowed] = "LD_LIBRARY_PATH puts " + list(c.ShadowingLibraries) + " before the library that the run built"
+		j.causes[verdict.SourceShadowed] = "the linker finds " + list(c.ShadowingLibraries) + " before the library that the run built"
 	}
 	j.forbiddenVersions()
 	if j.spec.Loads == nil {

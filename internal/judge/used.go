@@ -46,3 +46,45 @@ func IsShipped(name string) bool {
 	_, role := classify(strings.NewReplacer("vendor/", "", "third_party/", "").Replace(name))
 	return role == productCode
 }
+
+// languagesUsed are those whose pinned code the check used: by opening it, through an installed copy with the
+// same bytes, or through a build that it needs.
+func (j *judgement) languagesUsed() map[string]bool {
+	used := map[string]bool{}
+	for _, m := range j.check.Loaded {
+		if m.Origin == receipt.OriginCopy {
+			used[languages[path.Ext(string(m.Pinned))]] = true
+		}
+	}
+	count := func(c *receipt.Check) {
+		for i := range c.View.Sources {
+			for _, name := range c.View.Sources[i].Opened {
+				used[j.codeLanguage(string(name))] = true
+			}
+		}
+	}
+	seen := map[string]bool{}
+	var visit func(c *receipt.Check)
+	visit = func(c *receipt.Check) {
+		for _, id := range c.Needs {
+			need := j.receipt.Check(id)
+			if seen[id] || need == nil {
+				continue
+			}
+			seen[id] = true
+			if need.View != nil && isBuild(need) {
+				count(need)
+			}
+			visit(need)
+		}
+	}
+	count(j.check)
+	visit(j.check)
+	delete(used, "")
+	return used
+}
+
+// isBuild tells a build from a linter or a test, which leave their dependants no code.
+func isBuild(c *receipt.Check) bool {
+	return len(c.Products) > 0 || c.JUnit == nil && (len(c.Artifacts) > 0 || c.LeftMore)
+}

@@ -11,8 +11,10 @@ type Loads struct {
 	Environment *Environment `json:"environment,omitzero"`
 	// LoadsOpened are the entries of the check's "loads" that name a tracked file, or a folder with one, that was opened.
 	LoadsOpened []string `json:"loads_opened,omitzero"`
-	// ShadowingLibraries lay on LD_LIBRARY_PATH, with the name of a library that the run built and with other bytes.
+	// ShadowingLibraries lay on LD_LIBRARY_PATH or were linked statically, with the name of a library that the run built and with other bytes.
 	ShadowingLibraries []Name `json:"shadowing_libraries,omitzero"`
+	// ShadowedProgram is a pinned one whose name leads to other bytes on the check's PATH.
+	ShadowedProgram Name `json:"shadowed_program,omitzero"`
 	// Unlocked are the loaded npm packages whose version isn't that of the pinned lock file.
 	Unlocked []Forbidden `json:"unlocked_packages,omitzero"`
 	// Undeclared are the installed packages that its code always imports, and that no declared requirement brings along.

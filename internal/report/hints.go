@@ -33,7 +33,7 @@ var nextSteps = map[verdict.Reason]string{
 	verdict.Interrupted:               `run again; with --rerun and this receipt's folder, the passes carry over`,
 	verdict.CleanupFailed:             `make the check wait for the processes that it starts`,
 	verdict.SourceModified:            `make it write below {output} or to an untracked file, or commit what it generates; your files are unchanged`,
-	verdict.SourceShadowed:            `remove that copy, install the project again (in Python, as editable), or put the pinned folder first with PYTHONPATH or LD_LIBRARY_PATH in "env"`,
+	verdict.SourceShadowed:            `remove that copy, install the project again (in Python, as editable), or put the pinned folder first with PYTHONPATH, LD_LIBRARY_PATH or LDFLAGS in "env"`,
 	verdict.UnpinnedCodeLoaded:        `leave the pinned code as it is while the check runs, and write variants of it to other files`,
 	verdict.LineageViolation:          mendHop + `; the folder $ID_lineage has each run's record`,
 	verdict.ParityMismatch:            `rebuild the side that is out of date; if rounding explains the difference, set "tolerance"`,

@@ -44,6 +44,7 @@ type execution struct {
 	// givenProducts and opened are by absolute path.
 	givenProducts, opened receipt.SourceFiles
 	givenPaths            []string // the products' folders too
+	openedArchives        []string // the host's static libraries
 	// missed are the paths outside its view that a trial looked for.
 	missed []string
 	// service is set in a lineage check that has no adapter.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,20 +16,66 @@ import (
 	"github.com/qualify/qualify/internal/source"
 )
 
-// A library is a shared library that the run built.
+// A library is one that the run built.
 type library struct {
 	path string // as the check saw it, or as the work tree would have it
 	sum  receipt.Sum
 }
 
-// shadowingLibraries lists the host's libraries on LD_LIBRARY_PATH that have the name of one that the run built,
-// and other bytes. The dynamic linker prefers them to the folder that a program was linked with.
+// shadowedProgram returns a pinned program that has a namesake with other bytes on the check's PATH, or "". The
+// system's own don't count, as a project's scripts are often called test or install.
+func (e *execution) shadowedProgram(ctx context.Context) receipt.Name {
+	for _, file := range e.view.Files {
+		if file.Kind != receipt.Executable {
+			continue
+		}
+		if dir := filepath.Dir(file.Name); filepath.Base(dir) != "bin" && !slices.Contains(e.sources.Tops(), dir) {
+			continue
+		}
+		found, err := e.lookPath(filepath.Base(file.Name))
+		if err != nil || slices.Contains([]string{"/bin", "/usr/bin"}, filepath.Dir(found)) {
+			continue
+		}
+		if sum, err := digest.Path(ctx, source.RealPath(found)); err == nil && sum != file.Sum {
+			return receipt.Name(file.Name)
+		}
+	}
+	return ""
+}
+
+var linkerFlag = regexp.MustCompile(`(?:^|\s)-L\s*(/\S+)`)
+
+// archiveFolders are those in which the environment offers the linker a static library. Each gets an overlay, as only
+// that tells this check's opens from those of others.
+func (e *execution) archiveFolders() (folders []string) {
+	if !e.sandbox.Info().Overlays {
+		return nil
+	}
+	named := filepath.SplitList(e.env["LIBRARY_PATH"])
+	for _, match := range linkerFlag.FindAllStringSubmatch(e.env["LDFLAGS"], -1) {
+		named = append(named, match[1])
+	}
+	for _, dir := range named {
+		dir = source.RealPath(sandbox.Join(e.spec.Cwd, dir))
+		if archives, _ := fs.Glob(os.DirFS(dir), "lib*.a"); archives != nil && e.view.Installed(dir) {
+			folders = append(folders, dir)
+		}
+	}
+	return folders
+}
+
+// shadowingLibraries lists the host's libraries that have the name of one that the run built, and other bytes: the
+// static ones that were opened, and those on LD_LIBRARY_PATH, which the dynamic linker prefers to a program's own folder.
 func (e *execution) shadowingLibraries(ctx context.Context) (shadows []receipt.Name) {
 	folders := slices.Concat(filepath.SplitList(e.env["LD_LIBRARY_PATH"]), filepath.SplitList(e.env["DYLD_LIBRARY_PATH"]))
-	if len(folders) == 0 {
+	if len(folders)+len(e.openedArchives) == 0 {
 		return nil
 	}
 	for _, built := range e.builtLibraries(ctx) {
+		if filepath.Ext(built.path) == ".a" {
+			shadows = append(shadows, e.archivesInPlaceOf(ctx, built)...)
+			continue
+		}
 		for _, dir := range folders {
 			other := source.RealParent(filepath.Join(strings.TrimPrefix(sandbox.Join(e.cwd, dir), e.copy), filepath.Base(built.path)))
 			if other == built.path {
@@ -49,6 +96,18 @@ func (e *execution) shadowingLibraries(ctx context.Context) (shadows []receipt.N
 	return slices.Compact(shadows)
 }
 
+func (e *execution) archivesInPlaceOf(ctx context.Context, built library) (shadows []receipt.Name) {
+	for _, archive := range e.openedArchives {
+		if filepath.Base(archive) != filepath.Base(built.path) {
+			continue
+		}
+		if sum, _ := digest.Path(ctx, archive); sum != built.sum {
+			shadows = append(shadows, receipt.Name(archive))
+		}
+	}
+	return shadows
+}
+
 // builtLibraries looks wherever the check could write, which is also where it got the builds' products.
 func (e *execution) builtLibraries(ctx context.Context) (built []library) {
 	root := strings.TrimSuffix(e.box.Root(), "/")
@@ -58,7 +117,7 @@ func (e *execution) builtLibraries(ctx context.Context) (built []library) {
 	}
 	for _, place := range source.Outermost(slices.DeleteFunc(places, func(place string) bool { return place == "" })) {
 		_ = filepath.WalkDir(root+place, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || !isSharedLibrary(entry.Name()) {
+			if err != nil || entry.IsDir() || !isLibrary(entry.Name()) {
 				return ctx.Err()
 			}
 			seenAs := strings.TrimPrefix(strings.TrimPrefix(path, root), e.copy)
@@ -78,6 +137,6 @@ func (e *execution) builtLibraries(ctx context.Context) (built []library) {
 	return built
 }
 
-func isSharedLibrary(name string) bool {
-	return strings.HasPrefix(name, "lib") && (strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") || strings.HasSuffix(name, ".dylib"))
+func isLibrary(name string) bool {
+	return strings.HasPrefix(name, "lib") && (slices.Contains([]string{".a", ".so", ".dylib"}, filepath.Ext(name)) || strings.Contains(name, ".so."))
 }

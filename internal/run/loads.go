@@ -68,6 +68,7 @@ func (e *execution) collectLoads(ctx context.Context) error {
 	c.Omissions = e.observation.Omissions()
 	c.LoadsOpened = e.classifier.Opened(e.spec, opened)
 	c.ShadowingLibraries = e.shadowingLibraries(ctx)
+	c.ShadowedProgram = e.shadowedProgram(ctx)
 	if observed {
 		c.LoadObservation = receipt.Observed
 	} else if e.spec.ControlPython != "" || slices.ContainsFunc(e.opened, isPython) {

@@ -13,7 +13,7 @@ import (
 	"github.com/qualify/qualify/internal/view"
 )
 
-// watchOpens listens on the folders of the tracked files, and on those where the check got other checks' files.
+// watchOpens listens on the folders of the tracked files, of other checks' files, and of static libraries.
 func (e *execution) watchOpens() *view.Watcher {
 	folders := map[string]string{}
 	for _, dir := range e.view.Folders {
@@ -22,6 +22,9 @@ func (e *execution) watchOpens() *view.Watcher {
 	for name := range e.output.given {
 		dir := filepath.Dir(filepath.Join(e.output.dir, name))
 		folders[dir] = dir
+	}
+	for _, dir := range e.archiveFolders() {
+		folders[filepath.Join(e.box.Root(), dir)] = dir
 	}
 	return view.Watch(folders)
 }
@@ -42,6 +45,8 @@ func (e *execution) recordOpens(watcher *view.Watcher) {
 			described.Sources[i].Opened = append(described.Sources[i].Opened, receipt.Name(name))
 		} else if given, ok := e.output.given[strings.TrimPrefix(path, e.output.dir+"/")]; ok {
 			described.ReadFrom = append(described.ReadFrom, given.by)
+		} else if filepath.Ext(path) == ".a" && e.view.Installed(path) {
+			e.openedArchives = append(e.openedArchives, path)
 		}
 	}
 	slices.Sort(described.ReadFrom)

@@ -103,6 +103,11 @@ func (e *execution) boxSpec() sandbox.Spec {
 		spec.Overlays = slices.DeleteFunc(spec.Overlays, inTree)
 		spec.Visible = append(spec.Visible, e.sources.Tops()...)
 	}
+	for _, dir := range e.archiveFolders() {
+		if !slices.ContainsFunc(spec.Overlays, func(o sandbox.Overlay) bool { return sandbox.Within(dir, o.Path) }) {
+			spec.Overlays = append(spec.Overlays, sandbox.Overlay{Path: dir})
+		}
+	}
 	spec.Overlays = append(spec.Overlays, e.observerOverlays()...)
 	return spec
 }

@@ -135,10 +135,7 @@ type check struct {
 	PassEnv       []string
 	Scratch       []string
 	Tools         []string
-	Inputs        []string
 	GoTestJSON    bool
-	// generated are the paths in which its build writes any version file anew, so that the old one is no input.
-	generated []string
 }
 
 // Report is the check's JUnit file.

@@ -63,7 +63,7 @@ func TestMonorepo(t *testing.T) {
 }
 
 func TestOnlyWhatToolsMadeIsLeftOut(t *testing.T) {
-	r, m := initialize(t, map[string]string{".gitignore": "/build/\n*.so\n*.log\n_version.py\n__pycache__\n", "a.py": "", "pkg/b.py": "", "vendor/node_modules/kept.js": ""},
+	r, m := initialize(t, map[string]string{".gitignore": "/build/\n*.so\n*.log\n_version.py\n__pycache__\n", "a.py": "writes _version.py", "pkg/b.py": "", "vendor/node_modules/kept.js": ""},
 		map[string]string{
 			"build/x.py": "x", "run.log": "x", "pkg/fast.so": "x", "pkg/_version.py": "", "env3/pyvenv.cfg": "", "env3/lib/x.py": "", "package-lock.json": "", "pkg/a.o": "",
 			"__pycache__/a.cpython-311.pyc": "", "pkg/__pycache__/gone.cpython-311.pyc": "", "conftest.py": "x", "vendor/node_modules/new.js": "",
@@ -230,12 +230,18 @@ func TestAnOldVersionFileStaysOutOfTheWheel(t *testing.T) {
 		"src/a/__init__.py": "", "tests/test_a.py": "", ".gitignore": "_version.py",
 	}
 	r, _ := initialize(t, files, map[string]string{"src/a/_version.py": ""})
-	same(t, fmt.Sprint(r.Checks[0].Inputs, r.Checks[1].Inputs, r.Checks[2].Inputs), "[src/a/_version.py] [] []")
+	same(t, fmt.Sprint(r.Checks[0].Inputs, r.Checks[0].Needs), "[] [wheel]")
 
-	// A version file that the build doesn't write is one that it may need.
+	// One that something else writes is one that the build may need.
 	files["pyproject.toml"] = "[build-system]\nbuild-backend = 'backend'"
+	files["Makefile"] = "src/a/_version.py:"
 	r, _ = initialize(t, files, map[string]string{"src/a/_version.py": ""})
-	same(t, fmt.Sprint(r.Checks[1].Inputs, r.Checks[2].Inputs), "[src/a/_version.py] []")
+	same(t, r.Checks[1].Inputs, []string{"src/a/_version.py"})
+
+	// One that nothing writes is absent from a fresh clone.
+	delete(files, "Makefile")
+	r, _ = initialize(t, files, map[string]string{"src/a/_version.py": ""})
+	same(t, len(r.Checks[0].Inputs), 0)
 }
 
 func TestAnyTextSurvivesAsAWord(t *testing.T) {

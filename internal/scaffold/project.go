@@ -41,9 +41,7 @@ var (
 	byproducts = strings.Fields(`node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv
 		.coverage .DS_Store package-lock.json pnpm-lock.yaml yarn.lock Cargo.lock uv.lock`)
 	byproductEndings = strings.Fields(".egg-info .o .so .dylib")
-	// ignoredInputs are ignored by git and yet loaded. They hold no code that a test is about: a version, or Yarn's loader.
-	ignoredInputs = slices.Concat(source.VersionFiles, strings.Fields(".pnp.cjs .pnp.loader.mjs .pnp.data.json"))
-	generatedCode = strings.Fields("*.py *.so *.pyd *.dylib *.go *.js *.mjs *.cjs *.ts *.node *.wasm *.rs *.java *.jar *.sh")
+	generatedCode    = strings.Fields("*.py *.so *.pyd *.dylib *.go *.js *.mjs *.cjs *.ts *.node *.wasm *.rs *.java *.jar *.sh")
 	// foreign folders hold projects whose tests aren't this one's.
 	foreign = strings.Fields("testdata fixtures vendor third_party examples example node_modules")
 )
@@ -86,9 +84,9 @@ func survey(dir string) (*project, error) {
 func (p *project) settleIgnored() {
 	var code []string
 	for _, name := range p.ignored {
-		isOwn := !strings.HasSuffix(name, "/") && p.byproduct(path.Dir(name)) == ""
-		if isOwn && slices.Contains(ignoredInputs, path.Base(name)) {
-			p.addInput(name)
+		isOwn := !strings.HasSuffix(name, "/") && p.byproduct(path.Dir(name)) == "" && !p.exclude[name]
+		if isOwn && p.isInput(name) {
+			p.inputs = append(p.inputs, literal(name))
 			continue
 		}
 		if isOwn && matches(name, generatedCode...) {
@@ -101,13 +99,13 @@ func (p *project) settleIgnored() {
 	}
 }
 
-func (p *project) addInput(name string) {
-	p.inputs = append(p.inputs, literal(name))
-	for _, c := range p.checks {
-		if !inAny(name, c.generated) {
-			c.Inputs = append(c.Inputs, literal(name))
-		}
+// isInput reports whether an ignored file is loaded, and yet holds no code that a test is about: Yarn's loader, or a
+// version. Nothing would make a version file in a fresh clone unless a tracked file names it.
+func (p *project) isInput(name string) bool {
+	if slices.Contains(source.VersionFiles, path.Base(name)) {
+		return p.ask(".", "git", "-c", "core.fsmonitor=false", "grep", "-lF", path.Base(name), "--", ":!*.gitignore") != ""
 	}
+	return slices.Contains([]string{".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json"}, path.Base(name))
 }
 
 func (p *project) git(args ...string) ([]string, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/plain"
+	"github.com/qualify/qualify/internal/source"
 )
 
 // wheelFolder is where build_wheel.py unpacks the wheel.
@@ -17,7 +18,6 @@ const wheelFolder = "build/wheel"
 var (
 	extensionSources = strings.Fields("*.c *.cc *.cpp *.pyx *.rs *.f *.f90")
 	extensionBuild   = regexp.MustCompile(`Extension|ext[-_]modules|cffi_modules|(?i:cython)|maturin|mesonpy|scikit.build|setuptools.rust`)
-	versionFile      = regexp.MustCompile(`version(?:__)?\.py`)
 	setuptools       = regexp.MustCompile(`^setuptools(?:$|[^\w-])`)
 	// helperPackages serve a project, and don't ship.
 	helperPackages = strings.Fields("test tests testing doc docs examples scripts tools benchmarks")
@@ -29,9 +29,10 @@ func (py *pythonProject) addSuites(runners []string) {
 	config := py.read(py.root, "setup.py") + py.read(py.root, "pyproject.toml")
 	native := len(py.own(extensionSources...)) > 0 && extensionBuild.MatchString(config)
 	testsInside := slices.ContainsFunc(py.own(pytestFiles...), func(name string) bool { return inAny(name, code) })
+	var onTree []*check
 	if !native {
 		for _, runner := range runners {
-			py.addSuite(runner, runner, "The "+runner+" suite")
+			onTree = append(onTree, py.addSuite(runner, runner, "The "+runner+" suite"))
 		}
 		if !py.isPackage() {
 			return
@@ -42,9 +43,7 @@ func (py *pythonProject) addSuites(runners []string) {
 		}
 	}
 	build := py.addWheel()
-	if versionFile.MatchString(config) {
-		build.generated = code
-	}
+	py.takeVersionFiles(build, config, code, onTree)
 	for _, runner := range runners {
 		id := runner
 		if !native {
@@ -54,10 +53,28 @@ func (py *pythonProject) addSuites(runners []string) {
 		c.About = `The wheel's files take the place of the package's source. If a test misses one, the wheel lacks it.`
 		c.Needs = []string{build.ID}
 		c.Reads = py.allBut(slices.Concat(py.unseen, code))
-		c.generated = code
 		c.Env["PYTHONPATH"] = wheelFolder
 		if len(code) > 0 {
 			c.wrap("sh", "-c", py.linkWheel(code)+` && exec "$@"`, c.ID)
+		}
+	}
+}
+
+// takeVersionFiles gives the tests on the tree the version files that the build's configuration names, from the new wheel.
+func (py *pythonProject) takeVersionFiles(build *check, config string, code []string, onTree []*check) {
+	top := py.root
+	if py.hasSrcLayout() {
+		top = code[0]
+	}
+	for _, name := range py.ignored {
+		if !inAny(name, code) || !slices.Contains(source.VersionFiles, path.Base(name)) || !strings.Contains(config, path.Base(name)) {
+			continue
+		}
+		py.leaveOut(name)
+		command := "cp " + shellWord(path.Join(wheelFolder, from(top, name))) + " " + shellWord(from(py.root, name))
+		for _, c := range onTree {
+			c.Needs = []string{build.ID}
+			c.wrap("sh", "-c", command+` && exec "$@"`, c.ID)
 		}
 	}
 }
