@@ -90,7 +90,8 @@ func (r *runner) mattered() func(path string) bool {
 func (e *execution) modifiedFiles(ctx context.Context) ([]receipt.Name, error) {
 	touched := e.box.Touched()
 	if e.copy != "" {
-		_, touched = e.treeCopy.compare()
+		e.treeCopy.compare()
+		touched = e.treeCopy.touched
 	}
 	var files receipt.SourceFiles
 	for _, path := range touched {

@@ -24,6 +24,9 @@ import (
 type treeCopy struct {
 	root, key string
 	stamps    map[string]copyStamp // as it was made, by the host's paths
+	// added and touched are set by compare. Touched paths may have been changed or removed.
+	added, touched []string
+	compared       bool
 }
 
 // A copyStamp has the time of the last write too, as that is old in a copy, and the change time may be just now.
@@ -105,7 +108,7 @@ func (e *execution) inCopy(text string) string {
 		if !strings.Contains(text, dir) {
 			continue
 		}
-		path := regexp.MustCompile(`(^|[\s:=,;"'(]|(?:^|\s)-[A-Za-z])` + regexp.QuoteMeta(dir) + `($|[/\s:,;"')])`)
+		path := regexp.MustCompile(`(^|[\s:=,;"'(!]|(?:^|\s)-[A-Za-z])` + regexp.QuoteMeta(dir) + `($|[/\s:,;"')])`)
 		moved := strings.ReplaceAll(e.copy+source.RealPath(dir), "$", "$$")
 		for i, part := range parts {
 			parts[i] = path.ReplaceAllString(part, "${1}"+moved+"${2}")
@@ -174,20 +177,24 @@ func (c *treeCopy) scan() map[string]copyStamp {
 	return stamps
 }
 
-// compare lists the paths that a check has added, and those that it may have changed or removed.
-func (c *treeCopy) compare() (added, touched []string) {
+// compare finds what a check has done to the copy.
+func (c *treeCopy) compare() {
 	now := c.scan()
 	for path, stamp := range c.stamps {
 		if now[path] != stamp {
-			touched = append(touched, path)
+			c.touched = append(c.touched, path)
 		}
 		delete(now, path)
 	}
-	return slices.Collect(maps.Keys(now)), touched
+	c.added = slices.Collect(maps.Keys(now))
+	c.compared = true
 }
 
 // reset removes what a check has added, and reports whether the copy is then as it was made.
 func (c *treeCopy) reset() bool {
-	added, touched := c.compare()
-	return len(touched) == 0 && !slices.ContainsFunc(added, func(path string) bool { return os.RemoveAll(c.root+path) != nil })
+	if !c.compared || len(c.touched) > 0 {
+		return false
+	}
+	c.compared = false
+	return !slices.ContainsFunc(c.added, func(path string) bool { return os.RemoveAll(c.root+path) != nil })
 }

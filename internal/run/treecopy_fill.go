@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/qualify/qualify/internal/loaded"
 	"github.com/qualify/qualify/internal/sandbox"
 	"github.com/qualify/qualify/internal/source"
 )
@@ -43,6 +44,7 @@ func (e *execution) fillCopy(ctx context.Context) error {
 		// Git's patterns for folders don't match a link.
 		if info, err := os.Lstat(path); err == nil && info.IsDir() && e.inTree(path) && e.view.Shows(path) {
 			e.makeInCopy(path)
+			e.moveEnvironment(path)
 		}
 		e.linkIntoCopy(path)
 	}
@@ -104,6 +106,38 @@ func (e *execution) copyVisible(ctx context.Context, top string) error {
 		}
 		return nil // it is tracked, or an earlier path held it
 	})
+}
+
+// moveEnvironment gives the copy its own of those files of a virtual environment that name the work tree: the scripts
+// and the editable installations. It adds the observer, as an overlay would.
+func (e *execution) moveEnvironment(venv string) {
+	const largest = 256 << 10
+	for _, dir := range loaded.SitePackages(venv) {
+		if !e.inTree(dir) || !e.makeInCopy(dir) {
+			continue
+		}
+		_ = os.Symlink(e.sandbox.Info().Files+"/"+loaded.StartFile, e.copy+dir+"/qualify.pth")
+		for _, folder := range []string{dir, venv + "/bin"} {
+			entries, _ := os.ReadDir(folder)
+			for _, entry := range entries {
+				path := filepath.Join(folder, entry.Name())
+				mayName := folder != dir || filepath.Ext(path) == ".pth" || strings.HasPrefix(entry.Name(), "__editable__")
+				if info, err := entry.Info(); mayName && err == nil && info.Mode().IsRegular() && info.Size() <= largest {
+					e.moveText(path, info.Mode())
+				}
+			}
+		}
+	}
+}
+
+// moveText writes a text file to the copy, if it has paths that must lead there. What is missing gets a link.
+func (e *execution) moveText(path string, mode fs.FileMode) {
+	text, _ := os.ReadFile(path)
+	moved := e.inCopy(string(text))
+	if moved != string(text) && !strings.Contains(moved, "\x00") && e.view.Shows(path) && e.makeInCopy(filepath.Dir(path)) {
+		_ = os.Remove(e.copy + path) // "scratch" may have put it there
+		_ = os.WriteFile(e.copy+path, []byte(moved), mode)
+	}
 }
 
 // makeInCopy makes a folder, and reports whether the copy has it as its own. Below a link it would be the host's.

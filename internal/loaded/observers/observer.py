@@ -233,6 +233,9 @@ def start() -> None:
     if not sys.flags.optimize and os.access(os.path.dirname(LOG) + "/bytecode", os.R_OK):
         with open(FOLDER + "/bytecode.py", "rb") as file:
             exec(compile(file.read(), "<qualify>", "exec"), bytecode)  # noqa: S102
+    if os.access(LOG + ".copy", os.R_OK):
+        with open(FOLDER + "/editable.py", "rb") as file:
+            exec(compile(file.read(), "<qualify>", "exec"), {})  # noqa: S102
     spec: Any
     for module in list(sys.modules.values()):
         if getattr(spec := getattr(module, "__spec__", None), "has_location", False):

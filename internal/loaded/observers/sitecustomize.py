@@ -11,10 +11,6 @@ sys.path[:] = [entry for entry in sys.path if entry != folder]
 with open(folder + "/../start.pth", "rb") as start:
     exec(start.read())  # noqa: S102
 
-if sys.version_info >= (3, 8) and os.path.exists(os.environ.get("QUALIFY_LOADS", "/") + ".copy"):
-    with open(folder + "/../editable.py", "rb") as editable:
-        exec(compile(editable.read(), "<qualify>", "exec"), {})  # noqa: S102
-
 # If there is none, site expects just this ImportError.
 this = sys.modules.pop(__name__)
 __import__(__name__)
