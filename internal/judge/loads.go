@@ -33,6 +33,10 @@ func (j *judgement) loads() {
 // a build, or a module that has since been removed. Nothing shows which revision that came from.
 func (j *judgement) unpinnedParts() {
 	for _, m := range j.check.Loaded {
+		if m.Origin == receipt.OriginCopyOnly && m.Pinned != "" {
+			j.causes[verdict.LoadNotObserved] = fmt.Sprintf("it loaded the installed %s, and not that of the wheel which this run built", m.Path)
+			return
+		}
 		if m.Origin == receipt.OriginCopyOnly {
 			j.causes[verdict.LoadNotObserved] = fmt.Sprintf("it used an installed copy of the source, whose %s is neither pinned nor built by this run", m.Path)
 			return

@@ -113,6 +113,9 @@ func (c *Classifier) classify(ctx context.Context, check *manifest.Check, seen C
 		if m.Origin == receipt.OriginShadow && c.sources.IsOnDiskForm(string(m.Pinned), m.Sum) {
 			m.Origin = receipt.OriginCopy // it was installed from this work tree, and code means the same with either ending
 		}
+		if m.Origin == receipt.OriginCopy && preinstalled[s.path] && hasWheelOf(seen.Packages.Owner(s.path), seen.Products) {
+			m.Origin = receipt.OriginCopyOnly // it makes up for what the wheel lacks
+		}
 		m.Answers = wanted.answeredBy(s, string(m.Pinned))
 		modules = append(modules, m)
 	}

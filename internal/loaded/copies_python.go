@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/source"
 )
@@ -74,4 +75,13 @@ func (c *Classifier) differingData(ctx context.Context, pinned, installed string
 func isTest(name string) bool {
 	matches, _ := filepath.Match("test_*.py", filepath.Base(name))
 	return matches
+}
+
+// hasWheelOf reports whether the products hold a build of an installed distribution.
+func hasWheelOf(installed *packages.Entry, products receipt.SourceFiles) bool {
+	return installed != nil && slices.ContainsFunc(products, func(f receipt.SourceFile) bool {
+		record, isWheel := strings.CutSuffix(f.Name, ".dist-info/WHEEL")
+		name, _, _ := strings.Cut(filepath.Base(record), "-")
+		return isWheel && packages.ImportName(name) == packages.ImportName(installed.Name)
+	})
 }

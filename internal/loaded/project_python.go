@@ -2,6 +2,7 @@ package loaded
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -28,8 +29,9 @@ var (
 	// asksForPackages matches the files of every tool that installs some, and of CI.
 	asksForPackages = regexp.MustCompile(`/(?:pyproject\.toml|setup\.(?:py|cfg)|tox\.(?:ini|toml)|(?:hatch|pixi)\.toml|noxfile\.py|Pipfile|Makefile|Dockerfile|` +
 		`(?:environment[^/]*|\.gitlab-ci|workflows/[^/]*)\.ya?ml|[^/]*(?:requirements|reqs)[^/]*(?:/[^/]*)?\.(?:txt|in|pip))$`)
-	setupName = regexp.MustCompile(`(?m)(?:setup\(|^)\s*name\s*=\s*["']?([\w.-]+)`)
-	setupList = regexp.MustCompile(`install_requires\s*=[ \t]*[\[\r\n]`)
+	dependencyKey = regexp.MustCompile(`depend|deps|requires|tox`)
+	setupName     = regexp.MustCompile(`(?m)(?:setup\(|^)\s*name\s*=\s*["']?([\w.-]+)`)
+	setupList     = regexp.MustCompile(`install_requires\s*=[ \t]*[\[\r\n]`)
 )
 
 func (c *Classifier) readPythonProjects() pythonProjects {
@@ -40,11 +42,11 @@ func (c *Classifier) readPythonProjects() pythonProjects {
 			continue
 		}
 		text := strings.TrimPrefix(packages.ReadFile(f.Name), "\uFEFF")
-		mentions = append(mentions, text)
+		name, lists, asked := describeProject(filepath.Base(f.Name), text)
+		mentions = append(mentions, asked...)
 		if slices.ContainsFunc(strings.Split(c.inTree(f.Name), "/"), isSampleFolder) {
 			continue
 		}
-		name, lists := describeProject(filepath.Base(f.Name), text)
 		if origin, _ := c.sources.Locate(f.Name); origin == receipt.OriginPinned && name != "" {
 			projects.names[packages.ImportName(name)] = true
 			projects.folders[filepath.Dir(f.Name)] = true
@@ -63,8 +65,9 @@ func mayAskForPackages(path string) bool {
 	return !isCode && asksForPackages.MatchString(path)
 }
 
-// describeProject returns the name of the distribution that a file describes, and whether the file lists its requirements.
-func describeProject(file, text string) (name string, lists bool) {
+// describeProject returns the name of the distribution that a file describes, whether the file lists its
+// requirements, and the parts that may name some.
+func describeProject(file, text string) (name string, lists bool, asked []string) {
 	switch file {
 	case "pyproject.toml":
 		var config struct {
@@ -74,16 +77,41 @@ func describeProject(file, text string) (name string, lists bool) {
 			}
 			Tool struct{ Poetry struct{ Name string } }
 		}
-		_ = toml.Unmarshal([]byte(text), &config) // the project's own tools report a broken one
+		var whole map[string]any
+		if toml.Unmarshal([]byte(text), &config) != nil || toml.Unmarshal([]byte(text), &whole) != nil {
+			break
+		}
 		name = cmp.Or(config.Project.Name, config.Tool.Poetry.Name)
-		return name, name != "" && !slices.Contains(config.Project.Dynamic, "dependencies")
+		return name, name != "" && !slices.Contains(config.Project.Dynamic, "dependencies"), requirementsIn("", whole, false)
 	case "setup.py", "setup.cfg":
 		if match := setupName.FindStringSubmatch(text); match != nil {
 			name = match[1]
 		}
-		return name, setupList.MatchString(text)
+		lists = setupList.MatchString(text)
 	}
-	return "", file == "requirements.txt"
+	return name, lists || file == "requirements.txt", []string{text}
+}
+
+// requirementsIn lists what any tool's tables of dependencies hold, and not a description that names a library.
+func requirementsIn(key string, value any, inTable bool) (asked []string) {
+	inTable = inTable || dependencyKey.MatchString(key)
+	switch value := value.(type) {
+	case map[string]any:
+		for inner, each := range value {
+			asked = append(asked, requirementsIn(inner, each, inTable)...)
+		}
+		key += fmt.Sprint(" ", value["extras"]) // as Poetry writes them
+	case []any:
+		for _, each := range value {
+			asked = append(asked, requirementsIn("", each, inTable)...)
+		}
+	case string:
+		key += " " + value
+	}
+	if inTable {
+		asked = append(asked, key)
+	}
+	return asked
 }
 
 // isOwn reports whether an installed distribution is a pinned one: it has the name of one, or was built in its folder.

@@ -33,7 +33,10 @@ func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.S
 			}
 			// A test runner may have mapped the name to something else, and then nothing was loaded from there.
 			folder := source.RealPath(place) + "/"
-			if slices.ContainsFunc(modules, func(m receipt.Module) bool { return strings.HasPrefix(string(m.Path), folder) }) && !c.npm()[name] {
+			if !slices.ContainsFunc(modules, func(m receipt.Module) bool { return strings.HasPrefix(string(m.Path), folder) }) {
+				continue
+			}
+			if direct, brought := c.npm()[name]; !direct && (!brought || packages.IsIsolated(folder, name)) {
 				found = append(found, receipt.Undeclared{Name: name, ImportedBy: receipt.Name(file)})
 			}
 		}
@@ -67,28 +70,29 @@ func nodeImports(file string) (names []string) {
 // maxLine leaves out minified code, in which a line holds blocks too.
 const maxLine = 500
 
-// declaredForNode returns the names of the tracked packages, of their dependencies, and of all that these bring along.
+// declaredForNode returns the names of the tracked packages and of their dependencies as true, and all that these bring
+// along as false.
 func (c *Classifier) declaredForNode() map[string]bool {
 	declared := map[string]bool{}
 	visited := map[string]bool{}
-	var follow func(dir string, dependencies map[string]string)
-	follow = func(dir string, dependencies map[string]string) {
+	var follow func(dir string, dependencies map[string]string, direct bool)
+	follow = func(dir string, dependencies map[string]string, direct bool) {
 		for name, version := range dependencies {
 			folder := resolvePackage(dir, name)
 			if folder != "" && c.sources.IsTracked(folder) && !strings.ContainsAny(version, "/@") && !strings.HasPrefix(version, "file:") {
 				continue // a link to a member of the workspace, which may have another name by now
 			}
-			declared[name] = true
+			declared[name] = declared[name] || direct
 			if folder != "" && !visited[folder] {
 				visited[folder] = true
 				pkg, _ := packages.ReadPackageJSON(folder)
-				follow(folder, pkg.Dependencies())
+				follow(folder, pkg.Dependencies(), false)
 			}
 		}
 	}
 	for dir, pkg := range c.nodePackages() {
 		declared[pkg.Name] = true
-		follow(dir, pkg.AllDependencies())
+		follow(dir, pkg.AllDependencies(), true)
 	}
 	return declared
 }

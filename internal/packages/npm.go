@@ -7,11 +7,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/qualify/qualify/internal/receipt"
 )
@@ -76,6 +78,18 @@ func (p *PackageJSON) HasMember(folder string) (has bool) {
 		}
 	}
 	return has
+}
+
+// IsIsolated reports whether a package's folder is in a store of pnpm, which shows it only to those that ask for it.
+func IsIsolated(folder, name string) bool {
+	modules, _, _ := strings.Cut(folder, "/.pnpm/")
+	var settings struct {
+		Shown []string `yaml:"publicHoistPattern"`
+	}
+	_ = yaml.Unmarshal([]byte(ReadFile(modules+"/.modules.yaml")), &settings) // only pnpm writes it
+	return settings.Shown != nil && !slices.ContainsFunc(settings.Shown, func(pattern string) bool {
+		return strings.Contains(name, strings.Trim(pattern, "*"))
+	})
 }
 
 // readNodeModules lists a link, as to a workspace or into pnpm's store, but doesn't look for more packages behind it.

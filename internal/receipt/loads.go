@@ -51,7 +51,7 @@ const (
 	OriginPinned    Origin = "pinned"
 	OriginTracked   Origin = "tracked" // outside "paths", with the revision's bytes
 	OriginCopy      Origin = "pinned_copy"
-	OriginCopyOnly  Origin = "copy_only" // in an installed copy of a pinned package, and not in the revision
+	OriginCopyOnly  Origin = "copy_only" // in an installed copy of a pinned package, and not in the revision or its wheel
 	OriginInput     Origin = "input"
 	OriginProduct   Origin = "product"
 	OriginStandard  Origin = "standard_library"

@@ -1,0 +1,19 @@
+package loaded
+
+import (
+	"slices"
+	"testing"
+)
+
+func FuzzPythonDeclarations(f *testing.F) {
+	f.Add("from ...a import (b, # c\n d)\nimport e.f as g")
+	f.Add("[tool.poetry.dependencies]\na = [{extras = 1}]")
+	f.Fuzz(func(t *testing.T, text string) {
+		if slices.Contains(unconditionalImports(text, []string{"pkg"}), "") {
+			t.Error("an import has no name")
+		}
+		if name, lists, _ := describeProject("pyproject.toml", text); lists && name == "" {
+			t.Error("a project has no name")
+		}
+	})
+}
