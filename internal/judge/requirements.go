@@ -14,7 +14,7 @@ func (j *judgement) forbiddenVersions() {
 	used := slices.Clone(j.check.Unlocked)
 	if environment := j.check.Environment; environment != nil {
 		for _, f := range environment.Forbidden {
-			if f.Name == receipt.PythonItself || j.loadedFrom(f.Modules) {
+			if f.Name == receipt.PythonItself || j.loadedFrom(f.Name) {
 				used = append(used, f)
 			}
 		}
@@ -39,9 +39,7 @@ func (j *judgement) undeclaredPackages() {
 	}
 }
 
-func (j *judgement) loadedFrom(packages []string) bool {
-	return slices.ContainsFunc(j.check.Loaded, func(m receipt.Module) bool {
-		holds := func(name string) bool { return receipt.InPackage(m.Name, name) }
-		return m.Origin == receipt.OriginInstalled && slices.ContainsFunc(packages, holds)
-	})
+func (j *judgement) loadedFrom(distribution string) bool {
+	is := func(p receipt.Package) bool { return p.Type == "pypi" && p.Name == distribution }
+	return j.check.View != nil && slices.ContainsFunc(j.check.View.LoadedPackages, is)
 }

@@ -63,20 +63,6 @@ def declared(folder: str) -> tuple[str, list[str]]:
     return declared(parent)
 
 
-def modules_of(name: str) -> list[str]:
-    """Returns a distribution's outermost packages. A namespace isn't one, as others share it."""
-    names = set()
-    for distribution in metadata.distributions(name=name, path=search):
-        files = {str(file) for file in distribution.files or [] if file.suffix in (".py", ".so")}
-        for file in files:
-            parts = file.split("/")
-            depth = next((n for n in range(1, len(parts)) if "/".join([*parts[:n], "__init__.py"]) in files), len(parts))
-            names.add(".".join(part.partition(".")[0] for part in parts[:depth]))
-        if not files:  # a system's package manager keeps the list of files to itself
-            names.update((distribution.read_text("top_level.txt") or name.replace("-", "_")).split())
-    return sorted(names)
-
-
 def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
@@ -133,8 +119,7 @@ for text in requires:
         conflicts.append(f"{declared_in} requires {text}, {problem}")
     if problem.startswith("but"):
         name, version, _ = installed[canonical(Requirement(text).name)]
-        found = {"name": name, "version": version, "modules": modules_of(name)}
-        forbidden.append({**found, "requirement": text, "declared_in": declared_in})
+        forbidden.append({"name": name, "version": version, "requirement": text, "declared_in": declared_in})
 
 inventory = {
     "python": platform.python_version(),

@@ -88,8 +88,6 @@ type Forbidden struct {
 	Requirement string `json:"requirement"`
 	// DeclaredIn is relative to the check's cwd.
 	DeclaredIn string `json:"declared_in"`
-	// Modules are the outermost packages and modules that the distribution provides.
-	Modules []string `json:"modules"`
 }
 
 // Undeclared is a package, with a file of the project that imports it.

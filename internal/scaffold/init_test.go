@@ -68,7 +68,7 @@ func TestOnlyWhatToolsMadeIsLeftOut(t *testing.T) {
 			"build/x.py": "x", "run.log": "x", "pkg/fast.so": "x", "pkg/_version.py": "", "env3/pyvenv.cfg": "", "env3/lib/x.py": "", "package-lock.json": "", "pkg/a.o": "",
 			"__pycache__/a.cpython-311.pyc": "", "pkg/__pycache__/gone.cpython-311.pyc": "", "conftest.py": "x", "vendor/node_modules/new.js": "",
 		})
-	same(t, m.Sources[0].Exclude, []string{"build", "env3", "package-lock.json", "pkg/__pycache__", "pkg/a.o", "pkg/fast.so", "run.log"})
+	same(t, m.Sources[0].Exclude, []string{"build", "env3", "package-lock.json", "pkg/a.o", "pkg/fast.so", "run.log"})
 	same(t, r.Checks[0].Inputs, []string{"pkg/_version.py"})
 	same(t, strings.Split(r.Omitted[0], ":")[0], "pkg/fast.so")
 	same(t, r.Steps[0], "commit, ignore or remove what git doesn't track: conftest.py, vendor/node_modules/new.js")

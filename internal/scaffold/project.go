@@ -38,8 +38,7 @@ type project struct {
 
 var (
 	// byproducts are what tools leave behind. They aren't the project's, even where it forgot to ignore them.
-	byproducts = strings.Fields(`node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv
-		.coverage .DS_Store package-lock.json pnpm-lock.yaml yarn.lock Cargo.lock uv.lock`)
+	byproducts       = strings.Fields("node_modules .hypothesis .tox .nox .venv package-lock.json pnpm-lock.yaml yarn.lock Cargo.lock uv.lock")
 	byproductEndings = strings.Fields(".egg-info .o .so .dylib")
 	generatedCode    = strings.Fields("*.py *.so *.pyd *.dylib *.go *.js *.mjs *.cjs *.ts *.node *.wasm *.rs *.java *.jar *.sh")
 	// foreign folders hold projects whose tests aren't this one's.
@@ -130,7 +129,7 @@ func (p *project) byproduct(name string) string {
 	for segment := range strings.SplitSeq(name, "/") {
 		part := path.Join(dir, segment)
 		built := segment == "target" && (p.exists(dir, "Cargo.toml") || p.exists(dir, "pom.xml"))
-		generated := built || slices.Contains(byproducts, segment) || slices.Contains(byproductEndings, path.Ext(segment))
+		generated := built || source.IsCache(segment) || slices.Contains(byproducts, segment) || slices.Contains(byproductEndings, path.Ext(segment))
 		if p.exclude[part] || !p.holds(part) && (generated || source.IsEnvironment(p.abs(part))) {
 			return part
 		}
@@ -139,9 +138,9 @@ func (p *project) byproduct(name string) string {
 	return ""
 }
 
-// leaveOut adds a path to the source's exclude, whether or not it exists yet.
+// leaveOut adds a path to the source's exclude, whether or not it exists yet. A run accepts a cache without that.
 func (p *project) leaveOut(name string) {
-	if name == "." || p.holds(name) || p.excluded(name) || path.Base(name) == "__pycache__" && p.cachesOwnFiles(name) {
+	if name == "." || p.holds(name) || p.excluded(name) || source.IsCache(name) {
 		return
 	}
 	p.exclude[name] = true
@@ -149,15 +148,6 @@ func (p *project) leaveOut(name string) {
 
 func (p *project) excluded(name string) bool {
 	return slices.ContainsFunc(upward(name), func(part string) bool { return p.exclude[part] })
-}
-
-// cachesOwnFiles reports whether a run would accept a bytecode folder as it is.
-func (p *project) cachesOwnFiles(cache string) bool {
-	entries, _ := os.ReadDir(p.abs(cache))
-	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-		module, _, _ := strings.Cut(e.Name(), ".")
-		return path.Ext(e.Name()) != ".pyc" || !p.holds(path.Join(path.Dir(cache), module+".py"))
-	})
 }
 
 // holds reports whether name is one of the project's files, or a folder with one.
