@@ -3,6 +3,7 @@ package loaded
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,6 +22,7 @@ type pythonProjects struct {
 	names   map[string]bool // the import names of the pinned ones
 	folders map[string]bool // and where they lie
 	listing source.PathSet  // the folders of those that list their requirements
+	entries []string        // the modules that their commands and plugins start in
 	// mentions is the text of all files that may ask for a package.
 	mentions string
 }
@@ -30,6 +32,7 @@ var (
 	asksForPackages = regexp.MustCompile(`/(?:pyproject\.toml|setup\.(?:py|cfg)|tox\.(?:ini|toml)|(?:hatch|pixi)\.toml|noxfile\.py|Pipfile|Makefile|Dockerfile|` +
 		`(?:environment[^/]*|\.gitlab-ci|workflows/[^/]*)\.ya?ml|[^/]*(?:requirements|reqs)[^/]*(?:/[^/]*)?\.(?:txt|in|pip))$`)
 	dependencyKey = regexp.MustCompile(`depend|deps|requires|tox`)
+	textFile      = regexp.MustCompile(`[\w.-]+\.txt`)
 	setupName     = regexp.MustCompile(`(?m)(?:setup\(|^)\s*name\s*=\s*["']?([\w.-]+)`)
 	setupList     = regexp.MustCompile(`install_requires\s*=[ \t]*[\[\r\n]`)
 )
@@ -41,21 +44,27 @@ func (c *Classifier) readPythonProjects() pythonProjects {
 		if !mayAskForPackages(f.Name) {
 			continue
 		}
-		text := strings.TrimPrefix(packages.ReadFile(f.Name), "\uFEFF")
-		name, lists, asked := describeProject(filepath.Base(f.Name), text)
-		mentions = append(mentions, asked...)
+		d := describeProject(filepath.Base(f.Name), packages.ReadFile(f.Name))
+		mentions = append(mentions, d.asked...)
+		projects.entries = append(projects.entries, d.entries...)
 		if slices.ContainsFunc(strings.Split(c.inTree(f.Name), "/"), isSampleFolder) {
 			continue
 		}
-		if origin, _ := c.sources.Locate(f.Name); origin == receipt.OriginPinned && name != "" {
-			projects.names[packages.ImportName(name)] = true
+		if origin, _ := c.sources.Locate(f.Name); origin == receipt.OriginPinned && d.name != "" {
+			projects.names[packages.ImportName(d.name)] = true
 			projects.folders[filepath.Dir(f.Name)] = true
 		}
-		if lists {
+		if d.lists {
 			projects.listing[filepath.Dir(f.Name)] = true
 		}
 	}
 	projects.mentions = strings.Join(mentions, "\n")
+	included := textFile.FindAllString(projects.mentions, -1) // as in "-r base.txt"
+	for _, f := range c.sources.Tracked {
+		if slices.Contains(included, filepath.Base(f.Name)) {
+			projects.mentions += "\n" + packages.ReadFile(f.Name)
+		}
+	}
 	return projects
 }
 
@@ -65,31 +74,52 @@ func mayAskForPackages(path string) bool {
 	return !isCode && asksForPackages.MatchString(path)
 }
 
-// describeProject returns the name of the distribution that a file describes, whether the file lists its
-// requirements, and the parts that may name some.
-func describeProject(file, text string) (name string, lists bool, asked []string) {
+// A description is what one file says about a project.
+type description struct {
+	name    string
+	lists   bool     // its requirements, rather than working them out
+	asked   []string // the parts that may name one
+	entries []string
+}
+
+func describeProject(file, text string) description {
+	d := description{lists: file == "requirements.txt", asked: []string{text}}
 	switch file {
 	case "pyproject.toml":
-		var config struct {
-			Project struct {
-				Name    string
-				Dynamic []string
-			}
-			Tool struct{ Poetry struct{ Name string } }
-		}
-		var whole map[string]any
-		if toml.Unmarshal([]byte(text), &config) != nil || toml.Unmarshal([]byte(text), &whole) != nil {
-			break
-		}
-		name = cmp.Or(config.Project.Name, config.Tool.Poetry.Name)
-		return name, name != "" && !slices.Contains(config.Project.Dynamic, "dependencies"), requirementsIn("", whole, false)
+		_ = d.readPyproject([]byte(text)) // the project's own tools report a broken one
 	case "setup.py", "setup.cfg":
 		if match := setupName.FindStringSubmatch(text); match != nil {
-			name = match[1]
+			d.name = match[1]
 		}
-		lists = setupList.MatchString(text)
+		d.lists = setupList.MatchString(text)
 	}
-	return name, lists || file == "requirements.txt", []string{text}
+	return d
+}
+
+func (d *description) readPyproject(text []byte) error {
+	var config struct {
+		Project struct {
+			Name    string
+			Dynamic []string
+			Scripts map[string]string
+			Groups  map[string]map[string]string `toml:"entry-points"`
+		}
+		Tool struct{ Poetry struct{ Name string } }
+	}
+	var whole map[string]any
+	if err := cmp.Or(toml.Unmarshal(text, &config), toml.Unmarshal(text, &whole)); err != nil {
+		return err
+	}
+	d.name = cmp.Or(config.Project.Name, config.Tool.Poetry.Name)
+	d.lists = d.name != "" && !slices.Contains(config.Project.Dynamic, "dependencies")
+	d.asked = requirementsIn("", whole, false)
+	for _, group := range append(slices.Collect(maps.Values(config.Project.Groups)), config.Project.Scripts) {
+		for _, target := range group {
+			module, _, _ := strings.Cut(target, ":")
+			d.entries = append(d.entries, module)
+		}
+	}
+	return nil
 }
 
 // requirementsIn lists what any tool's tables of dependencies hold, and not a description that names a library.

@@ -65,8 +65,8 @@ func (c *Classifier) strangers(modules []receipt.Module, installed packages.List
 	return strangers
 }
 
-// requiredImports follows unconditional imports from the tests, scripts and top-level packages that were loaded, and
-// returns them by tracked file.
+// requiredImports follows unconditional imports from the tests, scripts, entry points and top-level packages that
+// were loaded, and returns them by tracked file.
 func (c *Classifier) requiredImports(modules []receipt.Module) map[string][]string {
 	imports := map[string][]string{}
 	own := map[string][]receipt.Module{}
@@ -81,7 +81,8 @@ func (c *Classifier) requiredImports(modules []receipt.Module) map[string][]stri
 		}
 		own[m.Name] = append(own[m.Name], m)
 		isTopLevel := !strings.Contains(m.Name, ".") && strings.HasSuffix(string(m.Path), "/__init__.py")
-		if isTopLevel || m.Name == "" || strings.HasSuffix(m.Name, "__main__") || !judge.IsShipped(c.inTree(string(m.Path))) {
+		isStart := m.Name == "" || strings.HasSuffix(m.Name, "__main__") || slices.Contains(c.python().entries, m.Name)
+		if isTopLevel || isStart || !judge.IsShipped(c.inTree(string(m.Path))) {
 			required = append(required, m)
 		}
 	}

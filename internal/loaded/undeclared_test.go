@@ -12,7 +12,7 @@ func FuzzPythonDeclarations(f *testing.F) {
 		if slices.Contains(unconditionalImports(text, []string{"pkg"}), "") {
 			t.Error("an import has no name")
 		}
-		if name, lists, _ := describeProject("pyproject.toml", text); lists && name == "" {
+		if d := describeProject("pyproject.toml", text); d.lists && d.name == "" {
 			t.Error("a project has no name")
 		}
 	})

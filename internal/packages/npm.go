@@ -41,7 +41,7 @@ func ReadPackageJSON(dir string) (pkg PackageJSON, err error) {
 
 // readJSON is as lenient as npm.
 func readJSON(name string, into any) error {
-	text := strings.TrimPrefix(ReadFile(name), "\uFEFF")
+	text := ReadFile(name)
 	if text == "" {
 		return fs.ErrNotExist
 	}

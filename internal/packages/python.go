@@ -64,6 +64,9 @@ func (lists Lists) BroughtBy(text string, skip func(*Entry) bool) map[string]boo
 	for _, list := range lists {
 		for _, e := range list.python {
 			installed[ImportName(e.Name)] = append(installed[ImportName(e.Name)], e)
+			if ReadFile(e.record+"/direct_url.json") != "" { // it was asked for by an address, which may not hold its name
+				text += "\n" + e.Name
+			}
 		}
 	}
 	brought := map[string]bool{}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/textfile"
 )
 
 const (
@@ -35,7 +36,7 @@ func readStart(name string, limit int64) string {
 	}
 	defer file.Close()
 	var text strings.Builder
-	_, _ = io.Copy(&text, io.LimitReader(file, limit))
+	_, _ = io.Copy(&text, textfile.NewReader(io.LimitReader(file, limit), textfile.NoLimit))
 	return text.String()
 }
 
