@@ -94,6 +94,9 @@ func (e *execution) enterCopy(ctx context.Context, spec *sandbox.Spec) error {
 	return nil
 }
 
+// pathStart finds the slash that starts an absolute path in a text, also in "-I/PATH" and in a "#!" line.
+var pathStart = regexp.MustCompile(`(?:^|[\s:=,;"'(!]|(?:^|\s)-[A-Za-z])/`)
+
 // inCopy makes the paths in a text that lead into the work trees lead to the check's copy.
 func (e *execution) inCopy(text string) string {
 	if e.copy == "" {
@@ -103,18 +106,18 @@ func (e *execution) inCopy(text string) string {
 	for _, src := range e.manifest.Sources {
 		folders = append(folders, src.Root) // which may lead through a link
 	}
-	parts := strings.Split(text, e.output.dir) // which may itself lie in a work tree
-	for _, dir := range folders {
-		if !strings.Contains(text, dir) {
-			continue
+	for _, match := range slices.Backward(pathStart.FindAllStringIndex(text, -1)) {
+		start := match[1] - 1
+		holdsPath := func(dir string) bool {
+			rest, found := strings.CutPrefix(text[start:], dir)
+			return found && (rest == "" || strings.ContainsAny(rest[:1], "/:,;\"') \t\n"))
 		}
-		path := regexp.MustCompile(`(^|[\s:=,;"'(!]|(?:^|\s)-[A-Za-z])` + regexp.QuoteMeta(dir) + `($|[/\s:,;"')])`)
-		moved := strings.ReplaceAll(e.copy+source.RealPath(dir), "$", "$$")
-		for i, part := range parts {
-			parts[i] = path.ReplaceAllString(part, "${1}"+moved+"${2}")
+		// The output folder may itself lie in a work tree.
+		if i := slices.IndexFunc(folders, holdsPath); i >= 0 && !holdsPath(e.output.dir) {
+			text = text[:start] + e.copy + source.RealPath(folders[i]) + text[start+len(folders[i]):]
 		}
 	}
-	return strings.Join(parts, e.output.dir)
+	return text
 }
 
 func (r *runner) takeIdleCopy(key string) *treeCopy {

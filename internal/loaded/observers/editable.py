@@ -15,7 +15,7 @@ with open(os.environ["QUALIFY_LOADS"] + ".copy", "rb") as file:
 def moved(path: str) -> str:
     real = os.path.realpath(path)
     in_tree = os.path.isabs(path) and any((real + "/").startswith(tree + "/") for tree in TREES)
-    is_own = in_tree and os.path.realpath(COPY + real) == COPY + real  # the copy only links to installed packages
+    is_own = in_tree and not real.startswith(COPY) and os.path.realpath(COPY + real) == COPY + real  # the copy only links to installed packages
     return COPY + real if is_own else path
 
 
