@@ -40,6 +40,7 @@ require (
 	golang.org/x/text v0.45.0
 	golang.org/x/time v0.15.0
 	google.golang.org/protobuf v1.36.12
+	gopkg.in/ini.v1 v1.68.0
 	modernc.org/sqlite v1.64.0
 	pgregory.net/rapid v1.3.0
 )

@@ -26,6 +26,7 @@ func (j *judgement) loads() {
 	if j.spec.Loads == nil || len(j.spec.Loads) > 0 {
 		j.unpinnedParts()
 		j.undeclaredPackages()
+		j.staleInstallations()
 	}
 }
 

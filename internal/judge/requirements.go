@@ -39,6 +39,17 @@ func (j *judgement) undeclaredPackages() {
 	}
 }
 
+// staleInstallations blocks a check that relied on what another revision of its project had installed.
+func (j *judgement) staleInstallations() {
+	var faults []string
+	for _, stale := range j.check.StaleInstallations {
+		faults = append(faults, fmt.Sprintf("%s (from %s)", stale.Part, stale.Path))
+	}
+	if len(faults) > 0 {
+		j.causes[verdict.StaleInstallation] = "it used what the revision doesn't give: " + plain.List(faults)
+	}
+}
+
 func (j *judgement) loadedFrom(distribution string) bool {
 	is := func(p receipt.Package) bool { return p.Type == "pypi" && p.Name == distribution }
 	return j.check.View != nil && slices.ContainsFunc(j.check.View.LoadedPackages, is)

@@ -81,6 +81,13 @@ type Context struct {
 	Products receipt.SourceFiles
 	// Copy is the folder that held its copy of the work trees, if it had one.
 	Copy string
+	// FalseMarkers are the environment markers that don't hold for its control_python.
+	FalseMarkers []string
+}
+
+// onHost is the name outside the box of a path in the log.
+func (c *Classifier) onHost(path string, seen Context) string {
+	return c.sources.AsTracked(strings.TrimPrefix(path, seen.Copy))
 }
 
 // ownOrigins are those of code that stands in for nothing: it is the source, or was built from it.
@@ -90,7 +97,7 @@ func (c *Classifier) classify(ctx context.Context, check *manifest.Check, seen C
 	imported := map[string]string{}
 	for i := range loads {
 		s := &loads[i]
-		s.path = c.sources.AsTracked(strings.TrimPrefix(s.path, seen.Copy))
+		s.path = c.onHost(s.path, seen)
 		if origin, _ := c.sources.Locate(s.path); origin == receipt.OriginPinned && s.name != "" {
 			imported[s.path] = s.name
 		}

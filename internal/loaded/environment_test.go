@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/testenv"
 )
 
@@ -28,7 +27,7 @@ var requirements = map[string]string{
 }
 
 // inventory runs the script where nothing is installed but app, which has all the requirements, and lib-one.
-func inventory(t *testing.T, python string, files map[string]string) *receipt.Environment {
+func inventory(t *testing.T, python string, files map[string]string) *Inventory {
 	t.Helper()
 	app := "Name: app\nVersion: 1\n"
 	for text := range requirements {
@@ -43,6 +42,7 @@ func inventory(t *testing.T, python string, files map[string]string) *receipt.En
 		"empty-1.dist-info/RECORD":     "",
 	})
 	cmd := exec.Command(testenv.Env(t, "QUALIFY_TEST_TOOLS")+"/"+python+"/bin/python3", "-S", "-B", "-")
+	cmd.Dir = dir
 	cmd.Env = []string{"PYTHONPATH=" + dir}
 	cmd.Stdin = strings.NewReader(InventoryScript)
 	out, err := cmd.CombinedOutput()
@@ -66,6 +66,20 @@ func TestConflictsAreFoundWithNoPackageInstalled(t *testing.T) {
 		env := inventory(t, python, map[string]string{"packaging.py": "raise RuntimeError\n"})
 		if !slices.Equal(env.Conflicts, want) || env.ConflictsUnknown || len(env.Distributions) != 2 {
 			t.Errorf("%s: %.80q in %v", python, env.Conflicts, env.Distributions)
+		}
+	}
+}
+
+func TestPoetrysConstraintsAreRead(t *testing.T) {
+	allowed := map[string]bool{
+		`"*"`: true, `"^1.2"`: true, `"~1"`: true, `"1.*"`: true, `"1.10"`: true, `">= 1.2 < 2"`: true, `"^2 || ^1"`: true,
+		`{version = "2", python = "<3"}`: true, `[{version = "2", platform = "win32"}]`: true, `{path = "../lib"}`: true,
+		`"^0"`: false, `"^2.0b1"`: false, `"~1.9"`: false, `"1.9"`: false, `{version = ">1,<1.5", extras = ["a"]}`: false,
+	}
+	for constraint, want := range allowed {
+		env := inventory(t, "newest", map[string]string{"pyproject.toml": "[tool.poetry.dependencies]\nlib-one = " + constraint})
+		if (env.Forbidden == nil) != want || slices.Contains(env.Conflicts, "the project's own requirements can't be read") {
+			t.Errorf("%s: %v", constraint, env.Forbidden)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import json
 import platform
 import re
 import sysconfig
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module, metadata
 from typing import Any
@@ -41,26 +42,82 @@ def read_toml(path: str) -> Any:
     raise ValueError("no library reads TOML")
 
 
+def from_poetry(name: str, constraint: Any) -> str:
+    """Spells a dependency of Poetry's as a requirement. It is empty for one with conditions or alternatives."""
+    if isinstance(constraint, dict) and constraint.keys().isdisjoint(("optional", "python", "platform", "markers")):
+        constraint = constraint.get("version")
+    if not isinstance(constraint, str) or "|" in constraint:
+        return ""
+    clauses = []
+    for operator, version in re.findall(r"([<>=!~^]*)\s*v?(\d[^\s,]*)", constraint):
+        if operator in ("^", "~"):
+            release = [int(part) for part in re.findall(r"\d+(?:\.\d+)*", version)[0].split(".")]
+            first_nonzero = next((i for i, part in enumerate(release) if part), len(release))
+            *kept, raised = release[: first_nonzero + 1 if operator == "^" else 2]
+            clauses += [">=" + version, "<" + ".".join(map(str, [*kept, raised + 1]))]
+        else:
+            clauses.append(("==" if operator in ("", "=") else operator) + version)
+    return name + ",".join(clauses)
+
+
+def from_pyproject(path: str) -> list[str] | None:
+    config = read_toml(path)
+    tools = config.get("tool", {})
+    if "project" not in config and "poetry" not in tools:
+        return None
+    project = config.get("project", {})
+    poetry = [from_poetry(*item) for item in tools.get("poetry", {}).get("dependencies", {}).items()]
+    overrides = tools.get("uv", {}).get("override-dependencies", [])
+    replaced = {canonical(Requirement(text).name) for text in overrides}
+    dependencies = project.get("dependencies", filter(None, poetry))
+    kept = [text for text in dependencies if canonical(Requirement(text).name) not in replaced]
+    return [PYTHON + project.get("requires-python", ""), *kept, *overrides]
+
+
+def from_setup_cfg(path: str) -> list[str] | None:
+    setup = import_module("configparser").RawConfigParser(inline_comment_prefixes="#", strict=False)
+    setup.read(path, encoding="utf-8-sig")
+    if not setup.has_section("options"):
+        return None
+    lines = setup.get("options", "install_requires", fallback="").splitlines()
+    return [PYTHON + setup.get("options", "python_requires", fallback=""), *filter(None, lines)]
+
+
+def from_requirements_txt(path: str) -> list[str]:
+    """Leaves out pip's options, and what is asked for by a path or an address."""
+    with open(path, encoding="utf-8-sig") as file:
+        lines = file.read().replace("\\\n", " ").splitlines()
+    requirements = []
+    for line in lines:
+        text = re.split(r"#|\s--", line.strip())[0].strip()
+        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", text):
+            requirements += from_requirements_txt(os.path.join(os.path.dirname(path), included[1]))
+        elif re.fullmatch(r"\w[^/]*", text):
+            requirements.append(text)
+    return requirements
+
+
+# A project's own list comes first: beside one, requirements.txt is only somebody's way to work on it.
+READERS: dict[str, Callable[[str], list[str] | None]] = {
+    "pyproject.toml": from_pyproject,
+    "setup.cfg": from_setup_cfg,
+    "setup.py": lambda _: [],
+}
+
+
 def declared(folder: str) -> tuple[str, list[str]]:
     """Returns the file of the nearest project, and its requirements, with that on Python among them."""
-    path = os.path.join(folder, "pyproject.toml")
-    config = read_toml(path) if os.path.isfile(path) else {}
-    if "project" in config:
-        project = config["project"]
-        overrides = config.get("tool", {}).get("uv", {}).get("override-dependencies", [])
-        replaced = {canonical(Requirement(text).name) for text in overrides}
-        kept = [text for text in project.get("dependencies", []) if canonical(Requirement(text).name) not in replaced]
-        return path, [PYTHON + project.get("requires-python", ""), *kept, *overrides]
-    path = os.path.join(folder, "setup.cfg")
-    if os.path.isfile(path):
-        setup = import_module("configparser").RawConfigParser(inline_comment_prefixes="#", strict=False)
-        setup.read(path, encoding="utf-8-sig")
-        lines = setup.get("options", "install_requires", fallback="").splitlines()
-        return path, [PYTHON + setup.get("options", "python_requires", fallback=""), *filter(None, lines)]
+    for name, read in READERS.items():
+        path = os.path.join(folder, name)
+        if os.path.isfile(path) and (requirements := read(path)) is not None:
+            return path, requirements
     parent = os.path.dirname(folder)
-    if config or parent == folder or os.path.exists(os.path.join(folder, ".git")):
-        return "", []
-    return declared(parent)
+    is_top = parent == folder or any(os.path.exists(os.path.join(folder, name)) for name in (".git", "pyproject.toml"))
+    outer = ("", []) if is_top else declared(parent)
+    path = os.path.join(folder, "requirements.txt")
+    if os.path.basename(outer[0]) not in READERS and os.path.isfile(path):
+        return path, from_requirements_txt(path)
+    return outer
 
 
 def canonical(name: str) -> str:
@@ -68,10 +125,12 @@ def canonical(name: str) -> str:
 
 
 def unmet(text: str) -> str:
-    """Says what is wrong with a requirement, if anything. As in "pip check", extras don't count."""
+    """Says what is wrong with a requirement, if anything. As in "pip check", extras don't count. Notes a false marker."""
     try:
         requirement = Requirement(text)
         if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+            if "extra" not in str(requirement.marker):
+                false_markers.add(text.partition(";")[2].strip())
             return ""
         if canonical(requirement.name) not in installed:
             return "which isn't installed"
@@ -83,6 +142,7 @@ def unmet(text: str) -> str:
     return ""
 
 
+false_markers: set[str] = set()
 installed: dict[str, tuple[str, str, list[str]]] = {}
 for distribution in metadata.distributions(path=search):
     try:
@@ -127,5 +187,6 @@ inventory = {
     "conflicts": sorted(conflicts),
     "conflicts_unknown": unknown,
     "forbidden": forbidden or None,
+    "false_markers": sorted(false_markers),
 }
 print("\n" + json.dumps(inventory))

@@ -17,7 +17,11 @@ const (
 	pythonFile = "p"
 	stdlibFile = "s"
 	nodeFile   = "n"
-	omission   = "r" // no load: its name is the kind of a receipt.Omission, and its size the count
+
+	// These are no loads.
+	omission     = "r" // its name is the kind of a receipt.Omission, and its size the count
+	metadataRead = "m" // a file of an installed distribution's record
+	fixtureNamed = "f" // a test file, and the module of a fixture that it names
 )
 
 // A load is one record of the log: kind, SHA-256, size, module name and real path, separated by tabs and
@@ -33,6 +37,8 @@ type load struct {
 type log struct {
 	loads     []load
 	omissions []receipt.Omission
+	metadata  []load
+	fixtures  []load
 	seen      map[string]bool
 	offset    int64 // after the last whole record
 }
@@ -61,7 +67,7 @@ func (l *log) read(r io.Reader) error {
 
 func (l *log) add(record string) error {
 	f := strings.SplitN(record, "\t", 5)
-	if len(f) < 5 || !slices.Contains([]string{pythonFile, stdlibFile, nodeFile, omission}, f[0]) {
+	if len(f) < 5 || !slices.Contains([]string{pythonFile, stdlibFile, nodeFile, omission, metadataRead, fixtureNamed}, f[0]) {
 		return errDamaged
 	}
 	size, err := strconv.ParseInt(f[2], 10, 64)
@@ -79,9 +85,14 @@ func (l *log) add(record string) error {
 		l.seen = map[string]bool{}
 	}
 	l.seen[record] = true
-	if s.kind == omission {
+	switch s.kind {
+	case omission:
 		l.omissions = append(l.omissions, receipt.Omission{Kind: s.name, Count: int(size), Path: receipt.Name(s.path)})
-	} else {
+	case metadataRead:
+		l.metadata = append(l.metadata, s)
+	case fixtureNamed:
+		l.fixtures = append(l.fixtures, s)
+	default:
 		l.loads = append(l.loads, s)
 	}
 	return nil

@@ -2,6 +2,7 @@ package loaded
 
 import (
 	"cmp"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,9 +14,10 @@ import (
 )
 
 // Undeclared lists the installed packages that the sources' code can't do without, and that nothing they declare
-// brings along. A fresh installation would lack them.
-func (c *Classifier) Undeclared(modules []receipt.Module, opened receipt.SourceFiles, installed packages.Lists) []receipt.Undeclared {
-	found := append(c.undeclaredInPython(modules, installed), c.undeclaredInNode(modules, opened)...)
+// brings along. A fresh installation would lack them. Finish has been called.
+func (o *Observation) Undeclared(modules []receipt.Module, opened receipt.SourceFiles, seen Context) []receipt.Undeclared {
+	c := o.classifier
+	found := append(c.undeclaredInPython(modules, o.log.fixtures, seen), c.undeclaredInNode(modules, opened)...)
 	slices.SortFunc(found, func(a, b receipt.Undeclared) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ImportedBy, b.ImportedBy))
 	})
@@ -25,20 +27,21 @@ func (c *Classifier) Undeclared(modules []receipt.Module, opened receipt.SourceF
 // takenForGranted come with an environment, or run the tests.
 const takenForGranted = "pip setuptools pytest\n"
 
-// undeclaredInPython looks only at the product's imports, as the tools of tests are often installed by hand.
-func (c *Classifier) undeclaredInPython(modules []receipt.Module, installed packages.Lists) (found []receipt.Undeclared) {
-	strangers := c.strangers(modules, installed)
+func (c *Classifier) undeclaredInPython(modules []receipt.Module, fixtures []load, seen Context) (found []receipt.Undeclared) {
+	strangers := c.strangers(modules, seen)
 	if len(strangers) == 0 {
 		return nil
 	}
 	imports := c.requiredImports(modules)
+	for _, fixture := range fixtures {
+		if file := c.onHost(fixture.path, seen); c.sources.IsTracked(file) {
+			imports[file] = append(imports[file], fixture.name)
+		}
+	}
 	optional := sync.OnceValue(func() map[string]bool { return optionalImports(imports) })
 	for file, names := range imports {
-		if !judge.IsShipped(c.inTree(file)) || !c.python().listing.Covers(file) {
-			continue
-		}
 		for _, name := range names {
-			if top, _, _ := strings.Cut(name, "."); strangers[name] != "" && !optional()[top] {
+			if top, _, _ := strings.Cut(name, "."); strangers[name] != "" && c.mustDeclareImports(file) && !optional()[top] {
 				found = append(found, receipt.Undeclared{Name: strangers[name], ImportedBy: receipt.Name(file)})
 			}
 		}
@@ -46,23 +49,51 @@ func (c *Classifier) undeclaredInPython(modules []receipt.Module, installed pack
 	return found
 }
 
+var (
+	pytestFile  = regexp.MustCompile(`/(?:test_\w*|\w*_test|conftest)\.py$`)
+	skipsItself = regexp.MustCompile(`importorskip|allow_module_level|SkipTest`)
+)
+
+// mustDeclareImports spares the tests of a project that doesn't even list pytest, as their tools are installed by hand.
+// It also spares a test file that may end before its last import.
+func (c *Classifier) mustDeclareImports(file string) bool {
+	switch {
+	case !c.python().listing.Covers(file):
+		return false
+	case judge.IsShipped(c.inTree(file)):
+		return true
+	}
+	return c.python().listingPytest.Covers(file) && pytestFile.MatchString(file) && !skipsItself.MatchString(packages.ReadFile(file))
+}
+
 // strangers names the distribution of each loaded module that nothing asks for.
-func (c *Classifier) strangers(modules []receipt.Module, installed packages.Lists) map[string]string {
+func (c *Classifier) strangers(modules []receipt.Module, seen Context) map[string]string {
 	if !slices.ContainsFunc(modules, func(m receipt.Module) bool { return m.Name != "" }) || len(c.python().listing) == 0 {
 		return nil
 	}
-	// An installed copy of the project has the requirements of an earlier revision.
-	brought := installed.BroughtBy(takenForGranted+c.python().mentions, c.isOwn)
+	brought := packages.BroughtBy(takenForGranted+c.python().mentions, c.thirdParties(modules, seen.Packages), seen.FalseMarkers)
 	strangers := map[string]string{}
 	for _, m := range modules {
 		if m.Name == "" || m.Origin != receipt.OriginInstalled {
 			continue
 		}
-		if e := installed.Owner(string(m.Path)); e != nil && !brought[packages.ImportName(e.Name)] && !c.isOwn(e) && e.IsFromWheel() {
+		if e := seen.Packages.Owner(string(m.Path)); e != nil && !brought[packages.ImportName(e.Name)] && !c.isOwn(e) && e.IsFromWheel() {
 			strangers[m.Name] = e.Name
 		}
 	}
 	return strangers
+}
+
+// thirdParties are the distributions in the folders that the check loaded from, as the other folders in its view are
+// other interpreters'. The project's own is left out: it has the requirements of an earlier revision.
+func (c *Classifier) thirdParties(modules []receipt.Module, installed packages.Lists) []*packages.Entry {
+	folders := map[string]bool{}
+	for _, e := range installed.Loaded(modules) {
+		folders[filepath.Dir(e.Record())] = true
+	}
+	return slices.DeleteFunc(installed.Python(), func(e *packages.Entry) bool {
+		return !folders[filepath.Dir(e.Record())] || c.isOwn(e)
+	})
 }
 
 // requiredImports follows unconditional imports from the tests, scripts, entry points and top-level packages that

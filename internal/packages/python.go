@@ -34,6 +34,9 @@ func readPythonPackage(record string) []Entry {
 
 // BuiltFrom is the real folder or file from which a Python distribution was installed, or "" for an index.
 func (e *Entry) BuiltFrom() string {
+	if path.Ext(e.record) == ".egg-info" { // setuptools leaves one beside the code
+		return strings.TrimSuffix(path.Dir(e.record), "/src")
+	}
 	var origin struct {
 		URL string `json:"url"`
 	}
@@ -43,6 +46,17 @@ func (e *Entry) BuiltFrom() string {
 		return real
 	}
 	return ""
+}
+
+// Record is the .dist-info or .egg-info of a Python distribution.
+func (e *Entry) Record() string { return e.record }
+
+// Python lists the Python distributions.
+func (lists Lists) Python() (all []*Entry) {
+	for _, list := range lists {
+		all = append(all, list.python...)
+	}
+	return all
 }
 
 // IsFromWheel tells what pip and its like installed from the packages of conda and the system, which are asked for
@@ -56,24 +70,23 @@ var (
 	extraMarker = regexp.MustCompile(`extra *== *["']([^"']+)`)
 )
 
-// BroughtBy returns the import names of all that some text names, and of what the installed ones among them require.
+// BroughtBy returns the import names of all that some text names, and of what the distributions among them require.
 // The text may be in any format: each word counts as a name, and those after it on its line as its extras.
-// It follows no distribution that is to be skipped.
-func (lists Lists) BroughtBy(text string, skip func(*Entry) bool) map[string]bool {
+// A line that ends in a false marker counts for nothing.
+func BroughtBy(text string, distributions []*Entry, falseMarkers []string) map[string]bool {
 	installed := map[string][]*Entry{}
-	for _, list := range lists {
-		for _, e := range list.python {
-			installed[ImportName(e.Name)] = append(installed[ImportName(e.Name)], e)
-			if ReadFile(e.record+"/direct_url.json") != "" { // it was asked for by an address, which may not hold its name
-				text += "\n" + e.Name
-			}
+	for _, e := range distributions {
+		installed[ImportName(e.Name)] = append(installed[ImportName(e.Name)], e)
+		if ReadFile(e.record+"/direct_url.json") != "" { // it was asked for by an address, which may not hold its name
+			text += "\n" + e.Name
 		}
 	}
 	brought := map[string]bool{}
 	seen := map[string]bool{}
 	for lines := strings.Split(text, "\n"); len(lines) > 0; lines = lines[1:] {
 		line, _, _ := strings.Cut(lines[0], "#")
-		if seen[line] {
+		_, marker, _ := strings.Cut(line, ";")
+		if seen[line] || slices.Contains(falseMarkers, strings.TrimSpace(marker)) {
 			continue
 		}
 		seen[line] = true
@@ -81,16 +94,14 @@ func (lists Lists) BroughtBy(text string, skip func(*Entry) bool) map[string]boo
 		for i, name := range names {
 			brought[name] = true
 			for _, e := range installed[name] {
-				if !skip(e) {
-					lines = append(lines, e.requirements(names[i+1:])...)
-				}
+				lines = append(lines, e.requirements(names[i+1:])...)
 			}
 		}
 	}
 	return brought
 }
 
-// requirements are a distribution's with these extras, for any platform.
+// requirements are a distribution's with these extras. Those of an extra hold for any platform.
 func (e *Entry) requirements(extras []string) (all []string) {
 	for line := range strings.Lines(cmp.Or(ReadFile(e.record+"/METADATA"), ReadFile(e.record+"/PKG-INFO"))) {
 		text, isRequirement := strings.CutPrefix(line, "Requires-Dist:")
@@ -99,7 +110,9 @@ func (e *Entry) requirements(extras []string) (all []string) {
 		}
 		requirement, marker, _ := strings.Cut(text, ";")
 		isAskedFor := func(extra []string) bool { return slices.Contains(extras, ImportName(extra[1])) }
-		if only := extraMarker.FindAllStringSubmatch(marker, -1); only == nil || slices.ContainsFunc(only, isAskedFor) {
+		if only := extraMarker.FindAllStringSubmatch(marker, -1); only == nil {
+			all = append(all, text)
+		} else if slices.ContainsFunc(only, isAskedFor) {
 			all = append(all, requirement)
 		}
 	}

@@ -19,6 +19,8 @@ type Loads struct {
 	Unlocked []Forbidden `json:"unlocked_packages,omitzero"`
 	// Undeclared are the installed packages that its code always imports, and that no declared requirement brings along.
 	Undeclared []Undeclared `json:"undeclared_packages,omitzero"`
+	// StaleInstallations of a pinned Python project gave it something that the revision doesn't.
+	StaleInstallations []StaleInstallation `json:"stale_installations,omitzero"`
 	// Omissions were seen inside a test runner.
 	Omissions []Omission `json:"omissions,omitzero"`
 }
@@ -94,6 +96,13 @@ type Forbidden struct {
 type Undeclared struct {
 	Name       string `json:"name"`
 	ImportedBy Name   `json:"imported_by"`
+}
+
+// A StaleInstallation is a .dist-info or .egg-info folder, with a part that was used and isn't the revision's.
+type StaleInstallation struct {
+	Path Name `json:"path"`
+	// Part is the name, the version or an entry point, in words.
+	Part string `json:"part"`
 }
 
 // InPackage reports whether a dotted Python name is pkg, or lies below it.

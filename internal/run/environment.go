@@ -48,17 +48,20 @@ func (e *execution) recordEnvironment(ctx context.Context, beside bool) *stop {
 		text := strings.TrimSpace(err.Error())
 		return stopf(verdict.UnmetRequirement, "its control_python must be Python 3.8 or later, and able to list what is installed: %s",
 			text[strings.LastIndexByte(text, '\n')+1:])
-	case env != nil && env.ConflictsUnknown:
+	case env == nil:
+		return nil
+	case env.ConflictsUnknown:
 		e.noteLimit(receipt.LimitConflictsUnknown.With(e.spec.ControlPython))
-	case env != nil && len(env.Conflicts) > 0:
+	case len(env.Conflicts) > 0:
 		e.noteLimit(receipt.LimitUnmetRequirements.With(plain.List(env.Conflicts)))
 	}
-	e.record.Environment = env
+	e.record.Environment = &env.Environment
+	e.falseMarkers = env.FalseMarkers
 	return nil
 }
 
 // inventory asks each interpreter once for each way in which checks set its search path. It is nil without one.
-func (e *execution) inventory(ctx context.Context, beside bool) (*receipt.Environment, error) {
+func (e *execution) inventory(ctx context.Context, beside bool) (*loaded.Inventory, error) {
 	if e.spec.ControlPython == "" {
 		return nil, nil
 	}
@@ -69,12 +72,12 @@ func (e *execution) inventory(ctx context.Context, beside bool) (*receipt.Enviro
 		return nil, err
 	}
 	key := [...]string{helper.path, helper.env["PYTHONPATH"], helper.env["PYTHONHOME"], helper.env["PYTHONUSERBASE"], helper.env["HOME"], e.spec.Cwd, fmt.Sprint(e.view.Tools, e.view.Reads)}
-	once, _ := e.inventories.LoadOrStore(key, sync.OnceValues(func() (*receipt.Environment, error) { return helper.takeInventory(ctx, beside) }))
-	return once.(func() (*receipt.Environment, error))()
+	once, _ := e.inventories.LoadOrStore(key, sync.OnceValues(func() (*loaded.Inventory, error) { return helper.takeInventory(ctx, beside) }))
+	return once.(func() (*loaded.Inventory, error))()
 }
 
 // takeInventory uses a box of its own, so that it leaves no trace in the check's.
-func (e *execution) takeInventory(ctx context.Context, beside bool) (_ *receipt.Environment, err error) {
+func (e *execution) takeInventory(ctx context.Context, beside bool) (_ *loaded.Inventory, err error) {
 	spec := e.boxSpec()
 	spec.Network = receipt.DenyAll
 	spec.Output = ""

@@ -38,6 +38,8 @@ type execution struct {
 	streams sandbox.Streams
 	// observation is open from the start of the command until its loads are collected.
 	observation *loaded.Observation
+	// falseMarkers come from the inventory.
+	falseMarkers []string
 	// copy is the folder that mirrors the host's root with a copy of the work trees, if the check runs in one.
 	copy     string
 	treeCopy *treeCopy

@@ -60,11 +60,12 @@ func (e *execution) observeLoads(ctx context.Context) *stop {
 // collectLoads records what was loaded. The box is stopped.
 func (e *execution) collectLoads(ctx context.Context) error {
 	c := e.record
-	seen := loaded.Context{Installed: e.view.Installed, Packages: e.packageLists(), Products: e.givenProducts, Copy: e.copy}
+	seen := loaded.Context{Installed: e.view.Installed, Packages: e.packageLists(), Products: e.givenProducts, Copy: e.copy, FalseMarkers: e.falseMarkers}
 	modules, observed, err := e.observation.Finish(ctx, e.spec, seen)
 	c.Loaded = modules
 	opened := e.openedWithBuilds()
-	c.Undeclared = e.classifier.Undeclared(modules, opened, seen.Packages)
+	c.Undeclared = e.observation.Undeclared(modules, opened, seen)
+	c.StaleInstallations = e.observation.StaleInstallations(modules, seen)
 	c.Omissions = e.observation.Omissions()
 	c.LoadsOpened = e.classifier.Opened(e.spec, opened)
 	c.ShadowingLibraries = e.shadowingLibraries(ctx)

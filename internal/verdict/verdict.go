@@ -80,6 +80,7 @@ const (
 	LoadNotObserved           Reason = "load_not_observed"
 	ForbiddenVersion          Reason = "forbidden_version"
 	UndeclaredPackage         Reason = "undeclared_package"
+	StaleInstallation         Reason = "stale_installation"
 	NoEvidence                Reason = "no_evidence"
 )
 
@@ -92,7 +93,7 @@ var table = []struct {
 	{Failed, []Reason{CleanupFailed, SourceModified, SourceShadowed, UnpinnedCodeLoaded, LineageViolation, ParityMismatch}},
 	{Blocked, []Reason{LineageInconclusive, MissingPreinstalledModule}},
 	{Failed, []Reason{TimedOut, ReportedTestFailures, NonzeroExit, UnreportedFailures, MissingOrInvalidEvidence}},
-	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, ForbiddenVersion, UndeclaredPackage, NoEvidence}},
+	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, ForbiddenVersion, UndeclaredPackage, StaleInstallation, NoEvidence}},
 }
 
 // Causes holds each reason that applies to one check, with its cause in words.

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 LOG, FOLDER = environ.get("QUALIFY_LOADS", ""), environ["QUALIFY_OBSERVERS"]
 STDLIB = os.path.dirname(os.__file__) + "/"
 ENCODING = sys.getfilesystemencoding()
+METADATA = ("-info/METADATA", "-info/PKG-INFO", "-info/entry_points.txt")
 RUN_STARTED = lstat(FOLDER + "/observer.py").st_ctime_ns
 
 try:  # hashlib would load OpenSSL, which takes longer than hashing a few files does
@@ -87,7 +88,7 @@ def append(record: str) -> None:
         close(fd)
 
 
-def note(path: str, name: str) -> None:
+def note(path: str, name: str, other_kind: str = "") -> None:
     """Logs a file. One that changed during the run may change again, so it is hashed now."""
     try:
         folder, _, base = (path if path[0] == "/" else getcwd() + "/" + path).rpartition("/")
@@ -101,13 +102,36 @@ def note(path: str, name: str) -> None:
         if not kind or not name and executed.get(real) == changed:
             return
         sha256 = checksum(real) if changed >= RUN_STARTED else ""
-        append(f"{kind}\t{sha256}\t{info.st_size}\t{name.expandtabs(1)}\t{real}\0")
+        append(f"{other_kind or kind}\t{sha256}\t{info.st_size}\t{name.expandtabs(1)}\t{real}\0")
         if not name:
             executed[real] = changed
     except NotADirectoryError:  # a member of a zip file
-        note(path.rpartition("/")[0], name)
+        note(path.rpartition("/")[0], name, other_kind)
     except Exception:  # noqa: BLE001 (such as a made-up file name; the program must not notice)
         return
+
+
+def note_metadata(path: str) -> None:
+    """Logs the reading of entry points, and of metadata that was asked for by name, as importlib.metadata.version does."""
+    frame: Any = sys._getframe()
+    while frame and "distribution_name" not in frame.f_code.co_varnames:
+        frame = frame.f_back
+    if frame or path.endswith(".txt"):
+        note(path, "", "m")
+
+
+def note_fixtures(session: "Any") -> None:
+    """Logs the modules whose fixtures each test file names, as it needs them like its imports."""
+    named = set()
+    try:
+        for item in session.items:
+            if info := getattr(item, "_fixtureinfo", None):
+                definitions = filter(None, map(info.name2fixturedefs.get, info.argnames))
+                named |= {(item.module.__file__, overrides[-1].func.__module__) for overrides in definitions}
+    except Exception:  # noqa: BLE001 (a plugin's items may be anything)
+        return
+    for path, module in named:
+        note(path, module or "", "f")
 
 
 def watch_pytest(main: "Any") -> None:
@@ -142,6 +166,7 @@ def watch_pytest(main: "Any") -> None:
                 append(f"r\t\t1\tearly_exit\t{config.rootdir}\0")
             raise
         finally:
+            note_fixtures(session)
             if is_outermost and getpid() == pid:  # a test's fork may come here too
                 rmdir(LOG + ".pytest")
             if is_outermost and (failed or session.testsfailed):
@@ -164,7 +189,7 @@ def init_and_note(spec: "Any", module: "Any", *, override: bool = False) -> "Any
 
 
 def audit(event: str, args: "tuple[Any, ...]") -> None:
-    """Sees code that runs without an import: scripts, -m, runpy, and exec of a compiled file."""
+    """Sees code that runs without an import: scripts, -m, runpy, and exec of a compiled file. Also sees metadata."""
     global importing
     if event == "exec":
         path = getattr(args[0], "co_filename", "<")
@@ -178,6 +203,8 @@ def audit(event: str, args: "tuple[Any, ...]") -> None:
             note(path, "")
     elif event == "cpython.run_file":
         note(args[0], "")
+    elif event == "open" and args[1] and type(args[0]) is str and args[0].endswith(METADATA):  # os.open has no mode
+        note_metadata(args[0])
 
 
 def carried(program: "Any", env: "Mapping[Any, Any]") -> "dict[str, str] | None":

@@ -1,0 +1,106 @@
+package loaded
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/qualify/qualify/internal/packages"
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/source"
+)
+
+// StaleInstallations lists what the check used of an installed pinned project's metadata, and the revision doesn't
+// give. Even an editable installation keeps the metadata that it was made with. Finish has been called.
+func (o *Observation) StaleInstallations(modules []receipt.Module, seen Context) (found []receipt.StaleInstallation) {
+	c := o.classifier
+	use := usage{files: map[string]bool{}, modules: map[string]bool{}}
+	for _, read := range o.log.metadata {
+		use.files[c.onHost(read.path, seen)] = true
+	}
+	for _, m := range modules {
+		if m.Name == "" {
+			use.files[string(m.Path)] = true
+		} else {
+			use.modules[m.Name] = true
+		}
+	}
+	if len(use.modules) == 0 {
+		return nil
+	}
+	for _, e := range seen.Packages.Python() {
+		if !c.isOwn(e) || source.RealPath(e.Record()) != e.Record() { // lib64 is a link to lib
+			continue
+		}
+		for _, part := range use.staleParts(e, c.python().statedFor(e)) {
+			found = append(found, receipt.StaleInstallation{Path: receipt.Name(e.Record()), Part: part})
+		}
+	}
+	slices.SortFunc(found, func(a, b receipt.StaleInstallation) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Part, b.Part))
+	})
+	return slices.Compact(found)
+}
+
+// statedFor returns what the project states from whose folder a distribution was installed, or else those of its name.
+func (p pythonProjects) statedFor(e *packages.Entry) (candidates []*metadata) {
+	if stated := p.stated[e.BuiltFrom()]; stated != nil && stated.name != "" {
+		return []*metadata{stated}
+	}
+	for _, stated := range p.stated {
+		if packages.ImportName(stated.name) == packages.ImportName(e.Name) {
+			candidates = append(candidates, stated)
+		}
+	}
+	return candidates
+}
+
+// usage is the metadata that a check read and the scripts that it ran, by path, and its modules by name.
+type usage struct{ files, modules map[string]bool }
+
+func (u usage) staleParts(e *packages.Entry, candidates []*metadata) (parts []string) {
+	if len(candidates) != 1 {
+		return nil
+	}
+	stated := candidates[0]
+	if u.files[e.Record()+"/METADATA"] || u.files[e.Record()+"/PKG-INFO"] {
+		if packages.ImportName(e.Name) != packages.ImportName(stated.name) {
+			parts = append(parts, "the name "+e.Name)
+		}
+		if release(stated.version) != "" && release(stated.version) != release(e.Version) {
+			parts = append(parts, "the version "+e.Version)
+		}
+	}
+	for group, targets := range readINI(packages.ReadFile(e.Record() + "/entry_points.txt")) {
+		for name, target := range targets {
+			entry := newEntryPoint(group, name, target)
+			if !stated.computesEntryPoints && !slices.Contains(stated.entryPoints, entry) && u.reached(e, entry) {
+				parts = append(parts, fmt.Sprintf("%s = %s in %s", entry.name, entry.target, group))
+			}
+		}
+	}
+	return parts
+}
+
+// reached reports whether an entry point's module was loaded, and its script was run or the list of plugins read.
+func (u usage) reached(e *packages.Entry, entry entryPoint) bool {
+	way := e.Record() + "/entry_points.txt"
+	if entry.group == "console_scripts" || entry.group == "gui_scripts" {
+		way = filepath.Join(e.Record(), "../../../../bin", entry.name) // from lib/python3.x/site-packages
+	}
+	return u.files[way] && u.modules[entry.module()]
+}
+
+var (
+	releaseSegment = regexp.MustCompile(`^\d+(?:\.\d+)*`)
+	leadingZeros   = regexp.MustCompile(`\b0+`)
+)
+
+// release is a version's leading numbers without idle zeros, as builds respell and add to the rest. It is empty for
+// a placeholder such as 0.0.0.
+func release(version string) string {
+	return strings.TrimRight(leadingZeros.ReplaceAllString(releaseSegment.FindString(version), ""), ".")
+}
