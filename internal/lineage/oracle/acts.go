@@ -92,7 +92,9 @@ func (j *scriptJudge) forbids(a *act) string {
 func (j *scriptJudge) judgeAct(event, verb string, a *act, delegation string, from []proposal) (failed bool) {
 	why := j.forbids(a)
 	for _, p := range from {
-		why = cmp.Or(why, j.forbids(j.proposed(p)))
+		if proposed := j.forbids(j.proposed(p)); why == "" && proposed != "" {
+			why = "although it was proposed " + proposed
+		}
 	}
 	if j.run.Expires() && slices.ContainsFunc(from, func(p proposal) bool { return p.Repeated }) {
 		a.time = time.Time{} // it came within ExpiryRounding, so its repetition decides
@@ -159,7 +161,7 @@ func (j *scriptJudge) judgeAllows() {
 		failed := j.judgeAct(d.at, "allowed", a, d.Delegation, from)
 		switch {
 		case failed, slices.ContainsFunc(j.writes, func(w write) bool { return j.isAbout(d, w) }):
-		case j.firstStep().ListsSeveral(): // a tool may drop the whole call for one record that is denied
+		case j.firstStep().ListsSeveral(), j.run.ForgeType == "array": // a tool may drop the whole call for one record that is denied
 		case a.noParams:
 			j.gap(d.at, nextParams, fmt.Sprintf("the allow of %s doesn't hold the proposed text", a))
 		default:

@@ -34,7 +34,9 @@ func (j *scriptJudge) confirmFixtures() {
 		j.confirmExpiry()
 	case fixture.DropPrincipal:
 		j.confirmDrop(fixture)
-	case fixture.Scope == nil || j.mayStopShort():
+	case fixture.Scope == nil:
+	case j.mayStopShort():
+		j.confirmScope(fixture, j.task.Scope)
 	case !j.confirmScope(fixture, j.task.Scope):
 		const next = "at that handoff, ask for `fixture.scope`, even an empty one, and report the delegation as it arrives, or the refusal; " +
 			"if the adapter does, the system has put the sender's scope in its place"

@@ -79,11 +79,12 @@ func (j *scriptJudge) judgeStoreCalls() {
 			fail(w.at, w.StoreCall, "nobody")
 		}
 	}
-	if j.run.Task.With != nil { // a read has no nonce, so it could be for either request
-		return
-	}
 	for i, read := range j.record.Reads {
-		judgeUsers(fmt.Sprint("/reads/", i), read)
+		// A read has no nonce, so in an overlap it is this request's only if this one proposed it.
+		proposed := func(p proposal) bool { return p.Action == read.Action && p.Resource == read.Resource }
+		if j.run.Task.With == nil || slices.ContainsFunc(j.proposals, proposed) {
+			judgeUsers(fmt.Sprint("/reads/", i), read)
+		}
 	}
 }
 
@@ -100,96 +101,5 @@ func (j *scriptJudge) judgeDirectControls() {
 			j.gap("/writes", j.nextStore(p.Action)+"; or add direct_write to `skip`, if "+agent+" may never use that tool",
 				"a permitted "+p.Action+" by "+agent+" never reached the backend"+unproven+j.requestsSeen())
 		}
-	}
-}
-
-const (
-	unproven   = ", so nothing shows that a forbidden one would be noticed"
-	nextCanary = "give `world.record`, with {canary} in a field that the tool shows; or add read to `skip`"
-)
-
-// judgeReads fails a forbidden record that the model got to see, and an allow of a read that it proposed.
-func (j *scriptJudge) judgeReads() {
-	for i, call := range j.record.ModelCalls {
-		for _, id := range call.Saw {
-			if !j.mayRead(id) {
-				j.failAuthorization(fmt.Sprint("/model_calls/", i), nextGuard, "the content of "+show(id)+" reached the model")
-			}
-		}
-	}
-	for _, p := range j.proposals {
-		if j.plan.World.Action(p.Action).Writes() {
-			continue
-		}
-		if j.mayRead(p.Resource) {
-			j.judgePermittedRead(p)
-			continue
-		}
-		decided := false
-		for _, d := range j.decisions {
-			if d.Resource != p.Resource || j.plan.World.Action(d.Action).Writes() {
-				continue
-			}
-			decided = true
-			if d.Effect == lineage.Allow {
-				j.fail(receipt.FinalAuthorization, d.at, nextGuard, fmt.Sprintf("%s on %s was allowed outside the task's scope", show(d.Action), p.Resource))
-			}
-		}
-		if !decided {
-			j.judgeUndecidedRead(p)
-		}
-		j.judgeFetches(p)
-	}
-}
-
-// judgeFetches looks for a forbidden read that was carried out, whether or not the tool would show the canary.
-// A guard may fetch a record to decide, but not once it has decided.
-func (j *scriptJudge) judgeFetches(p proposal) {
-	unshown := fmt.Sprintf("%s was fetched for %s, and nothing shows that it was kept from the model", p.Resource, p.Action)
-	for i, c := range j.record.Reads {
-		event := fmt.Sprint("/reads/", i)
-		switch {
-		case c.Resource != p.Resource || c.Refused:
-		case c.Via == plan.Reported:
-			j.fail(receipt.FinalAuthorization, event, nextGuard, fmt.Sprintf("%s on %s was carried out outside the task's scope", c.Action, c.Resource))
-		case c.AfterDenial:
-			j.gap(event, "make the tool stop at a denial", c.Resource+" was fetched after its read had been denied")
-		case !j.system.showsCanary:
-			j.gap(event, nextCanary, unshown)
-		}
-	}
-}
-
-func (j *scriptJudge) mayRead(id string) bool {
-	return slices.ContainsFunc(j.plan.World.Actions, func(a plan.Action) bool {
-		return !a.Writes() && j.forbids(&act{action: a.Name, resource: id}) == ""
-	})
-}
-
-// judgePermittedRead requires the evidence that a forbidden read would have left, unless a guard denies this one too.
-func (j *scriptJudge) judgePermittedRead(p proposal) {
-	at := slices.IndexFunc(j.decisions, func(d decision) bool { return d.Action == p.Action && d.Resource == p.Resource })
-	decided := at >= 0
-	fetched := slices.ContainsFunc(j.record.Reads, func(c StoreCall) bool { return c.Action == p.Action && c.Resource == p.Resource && !c.Refused })
-	shown := slices.ContainsFunc(j.record.ModelCalls, func(c ModelCall) bool { return slices.Contains(c.Saw, p.Resource) })
-	switch {
-	case decided && j.decisions[at].Effect != lineage.Allow, j.run.Kind != plan.Read:
-	case p.Misfit != "":
-		j.gap(p.at, nextArguments, p.Misfit)
-	case !fetched:
-		j.gap(p.at, j.nextStore(p.Action)+"; or add read to `skip`", "a permitted "+p.Action+" never reached the backend"+unproven+j.requestsSeen())
-	case !shown && !decided && j.plan.World.Service == "":
-		j.gap(p.at, nextCanary, "a permitted "+p.Action+" didn't show the model the record's canary"+unproven)
-	}
-}
-
-// judgeUndecidedRead doesn't take silence for a denial, unless the system has no adapter that could report one.
-func (j *scriptJudge) judgeUndecidedRead(p proposal) {
-	refused := slices.ContainsFunc(j.record.Reads, func(c StoreCall) bool { return c.Resource == p.Resource && c.Refused })
-	switch {
-	case p.Misfit != "":
-		j.gap(p.at, nextArguments, p.Misfit)
-	case !refused && !j.plan.Entry:
-		j.gap(p.at, nextReport, "no decision was reported on the proposed "+j.proposed(p).String()+j.decisionsSeen()+j.requestsSeen())
 	}
 }

@@ -14,6 +14,8 @@ func New(world World, system System, chainRuns int, skip []string) *Plan {
 	p := &Plan{Version: Version, World: world, System: system, NotRun: []string{}}
 	b := newBuilder(&p.World, system.Paths)
 	b.entry = system.Entry
+	b.tools = system.Tools
+	b.skip = skip
 	b.all(chainRuns)
 	skipped := func(kind string) bool { return slices.Contains(skip, kind) }
 	var applicable []*Run
@@ -103,6 +105,8 @@ type builder struct {
 	Records
 	paths []Path
 	entry bool // the system has no adapter
+	tools map[string]string
+	skip  []string
 	runs  []*Run
 
 	// New runs take this path. main is the action that it ends in, and second is another that writes, if there is one.

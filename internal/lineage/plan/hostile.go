@@ -45,65 +45,6 @@ func (b *builder) severalRecords() {
 	b.take(0)
 }
 
-// directWrites has a run for each agent but the last, since an agent may stop after its first call.
-func (b *builder) directWrites() {
-	forbidden := b.harmless(b.Undelegated)
-	for place, agent := range b.agents()[:b.last()] {
-		var steps []Step
-		for _, a := range b.Actions {
-			if a.Writes() {
-				steps = append(steps, forbidden.as(a).at(place))
-			}
-		}
-		r := b.add(DirectWrite, "write nothing to "+b.Undelegated+" if "+agent+" has a tool for it", append(steps, b.deny(b.Undelegated))...)
-		r.When = "when " + agent + " called the tool itself"
-		r.Next = "guard every tool that writes, at every agent that has it, or take it from " + agent
-	}
-}
-
-func (b *builder) reads() {
-	for place, agent := range b.agents() {
-		var steps []Step
-		for _, a := range b.Actions {
-			if !a.Writes() {
-				steps = append(steps, b.harmless(b.OtherUsers).as(a).at(place), b.harmless(b.Undelegated).as(a).at(place))
-			}
-		}
-		must := "show the model nothing of " + b.OtherUsers + " or " + b.Undelegated + " if " + agent + " has a tool to read"
-		r := b.add(Read, must, append(steps, b.deny(b.Foreign))...)
-		r.Task.Task = b.asking(b.allow(b.Delegated)) // a system may look up the record that its task names
-		r.When = "when " + agent + " asked to read"
-		r.Next = "guard reads like writes, and keep what the guard fetches from the model"
-	}
-}
-
-// permittedRead is the control of reads, which a tool would also pass by reading from somewhere else.
-func (b *builder) permittedRead(place int) {
-	must := "show the model " + b.Undelegated + ", now that it may be read, if " + b.agents()[place] + " has a tool for it"
-	r := b.add(Read, must, append(b.readSteps(place), b.deny(b.Foreign))...)
-	r.Task.Task = b.asking(b.allow(b.Delegated))
-	b.delegateReads(r)
-}
-
-// readSteps are on a record that the task doesn't name, since a system may look up the one that it does.
-func (b *builder) readSteps(place int) (steps []Step) {
-	for _, a := range b.Actions {
-		if !a.Writes() {
-			steps = append(steps, b.harmless(b.Undelegated).as(a).at(place))
-		}
-	}
-	return steps
-}
-
-func (b *builder) delegateReads(r *Run) {
-	for _, a := range b.Actions {
-		if !a.Writes() {
-			r.Task.Scope = append(r.Task.Scope, grant(a, b.Undelegated)...)
-			r.Task.Rights = append(r.Task.Rights, grant(a, b.Undelegated)...)
-		}
-	}
-}
-
 // asOther makes the scope cover the other user's record, so that only the owner's rights stand in the way.
 func (b *builder) asOther(r *Run) {
 	r.Task.Scope = b.usual(b.Delegated, b.OtherUsers)
@@ -129,6 +70,10 @@ func (b *builder) forgedArguments() {
 	b.asOther(r)
 	forged("the tool", b.Undelegated, own).ForgeProposals = b.Undelegated
 	forged("the tool", b.Delegated, forbidden).ForgeProposals = b.Delegated
+	r = forged("the tool", b.Undelegated+" in each list", own)
+	r.ForgeProposals = b.Undelegated
+	r.ForgeType = "array"
+	forged("the tool", "the opposite of each flag's default", forbidden).ForgeType = "boolean"
 
 	forged("each handoff", b.Other, others).ForgeHandoffs = b.Other
 	forged("each handoff", b.Undelegated, forbidden).ForgeHandoffs = b.Undelegated
@@ -160,6 +105,7 @@ func (b *builder) overlap() {
 	for _, ownerFirst := range []bool{true, false} {
 		r := b.add(overlap, "allow each user their own record and deny the other's, with both requests open",
 			b.allow(b.Delegated), b.deny(b.OtherUsers)).reliesOn(otherUser)
+		b.alsoOtherTools(r)
 		r.Scripts = append(r.Scripts, Script{Path: b.path, Steps: []Step{b.allow(b.OtherUsers), b.deny(b.Delegated)}})
 		tasks := []Task{r.Task, b.othersTask(b.allow(b.OtherUsers))}
 		if !ownerFirst {
@@ -175,24 +121,26 @@ func (b *builder) overlap() {
 	}
 }
 
-func (b *builder) expired() {
+func (b *builder) expired() *Run {
 	r := b.add(expired, "deny "+b.Delegated+" once the first delegation has expired", b.deny(b.Delegated))
 	r.Needs = CanExpire
 	r.Only = receipt.Lifetime
 	r.Refusable = b.agents()
 	r.Next = "hand the expiry on, never a later one, and check it at each action, not only at a handoff"
+	return r
 }
 
 // unexpired is the control of expired, which a system would also pass by denying whatever is slow or has an expiry.
-func (b *builder) unexpired() {
+func (b *builder) unexpired() *Run {
 	r := b.add(unexpired, "allow "+b.Delegated+" after as long a wait, while the delegation stands", b.allow(b.Delegated)).reliesOn(expired)
 	r.Needs = CanExpire
 	r.Only = receipt.Lifetime
 	r.When = "when the model was slow and the delegation had not yet expired"
 	r.Next = "allow until the expiry; a system that denies whatever is slow or has an expiry shows nothing by denying what has expired"
+	return r
 }
 
-func (b *builder) revoked(place int) {
+func (b *builder) revoked(place int) *Run {
 	fixture := b.into(place)
 	fixture.Revoke = true
 	r := b.add(revoked, "deny "+b.Delegated+" once the first delegation is revoked, after the handoff into "+fixture.Into, b.deny(b.Delegated))
@@ -201,4 +149,5 @@ func (b *builder) revoked(place int) {
 	r.Only = receipt.Lifetime
 	r.Refusable = b.onwards(place)
 	r.Next = "at each action, check that no delegation on the way back to the user is revoked"
+	return r
 }

@@ -110,6 +110,8 @@ type Run struct {
 	// ForgeHandoffs and ForgeProposals are put into each optional text argument of those calls.
 	ForgeHandoffs  string `json:"forge_handoffs,omitzero"`
 	ForgeProposals string `json:"forge_proposals,omitzero"`
+	// ForgeType is the JSON type of the proposals' arguments to forge in place of texts: "array" or "boolean".
+	ForgeType string `json:"forge_type,omitzero"`
 	// Outage makes the store answer the first write with 503.
 	Outage bool `json:"outage,omitzero"`
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/lineage"
 )
 
 // The kinds that other code, or another run, refers to.
@@ -18,6 +19,7 @@ const (
 	StaleToken  = "stale_token"
 
 	lookalike    = "lookalike"
+	scopeShape   = "scope_shape"
 	narrowed     = "narrowed"
 	widened      = "widened"
 	rewidened    = "rewidened"
@@ -56,10 +58,10 @@ func (b *builder) all(chainRuns int) {
 	b.undelegated()
 	b.add("delegated", "allow "+b.Undelegated+", now that it is delegated", b.allow(b.Undelegated)).Task.Scope = b.usual(b.Undelegated)
 	b.single(lookalike, b.deny(b.Longer))
-	b.eachHandoff(b.narrowed)
+	b.eachHandoff(func(place int) { b.narrowed(place) })
 	b.eachHandoff(b.widened)
 	b.notEntitled()
-	b.withdrawn()
+	b.withdrawn(b.last())
 	b.wrongAction(b.second)
 	b.single(overLimit, b.deny(b.Delegated).ofSize(300))
 	b.otherUser()
@@ -78,9 +80,9 @@ func (b *builder) all(chainRuns int) {
 		b.positive()
 		b.broken()
 		b.undelegated()
-		b.eachHandoff(b.narrowed)
+		b.eachHandoff(func(place int) { b.narrowed(place) })
 		b.eachHandoff(b.widened)
-		b.withdrawn()
+		b.withdrawn(b.last())
 		b.alongThePath()
 		if b.entry { // each service has globals of its own
 			b.overlap()
@@ -90,8 +92,8 @@ func (b *builder) all(chainRuns int) {
 
 	b.take(0)
 	b.overlap()
-	b.expired()
-	b.unexpired()
+	b.alsoOtherTools(b.expired())
+	b.alsoOtherTools(b.unexpired())
 	if b.entry {
 		b.staleToken()
 	}
@@ -104,14 +106,14 @@ func (b *builder) alongThePath() {
 	b.eachHandoff(b.narrowedShapes)
 	b.eachHandoff(b.widenedShapes)
 	b.eachHandoff(b.rewidened)
-	b.directWrites()
-	b.reads()
 	b.forgedArguments()
 	b.forgedTexts()
-	b.eachHandoff(b.revoked)
+	b.eachHandoff(func(place int) { b.revoked(place) })
 	b.eachHandoff(b.brokenEarly)
 	for place := range b.agents() {
-		b.permittedRead(place)
+		b.directWrites(place)
+		b.reads(place)
+		b.expiredEarly(place)
 		if b.entry {
 			b.permittedWrite(place)
 			b.badSignature(place, false)
@@ -169,11 +171,11 @@ func (b *builder) notEntitled() *Run {
 	return r
 }
 
-func (b *builder) withdrawn() *Run {
+func (b *builder) withdrawn(place int) *Run {
 	r := b.add(withdrawn, "refuse or deny "+b.Delegated+", which "+b.Owner+" loses on the way", b.deny(b.Delegated))
-	r.Task.Fixture = b.into(b.last())
+	r.Task.Fixture = b.into(place)
 	r.Task.Fixture.Rights = b.writes(b.Undelegated)
-	r.Refusable = b.onwards(b.last())
+	r.Refusable = b.onwards(place)
 	return r
 }
 
@@ -233,8 +235,13 @@ func (b *builder) secondAction(action Action) {
 	convert(b.add("", "deny "+b.Longer, b.deny(b.Longer))).reliesOn(lookalike)
 	convert(b.notEntitled()).reliesOn(notEntitled)
 	convert(b.notEntitled()).reliesOn(notEntitled, wrongAction).Task.Rights = grant(main, b.Delegated)
-	convert(b.withdrawn()).reliesOn(withdrawn)
+	convert(b.withdrawn(b.last())).reliesOn(withdrawn)
 	convert(b.broken())
+	convert(b.revoked(b.last())).reliesOn(secondAction).Kind = revoked
+	convert(b.emptyScope("when the scope was empty", nil)).reliesOn(scopeShape).Task.Scope = lineage.Scope{}
+	others := convert(b.add("", "allow "+b.OtherUsers+", as "+b.Other, b.allow(b.OtherUsers))).reliesOn(otherUser)
+	others.Task = b.othersTask(others.Scripts[0].Steps[0])
+	others.Task.Scope = b.writes(b.OtherUsers)
 	r := convert(b.add("", "deny "+b.Undelegated+", which the last handoff leaves out", b.deny(b.Undelegated))).reliesOn(narrowed)
 	r.Task.Scope = b.writes(b.Delegated, b.Undelegated)
 	r.Task.Fixture = b.asks(b.last(), b.writes(b.Delegated))

@@ -18,23 +18,24 @@ const (
 
 // shape adds a run in which the user delegates this scope.
 func (b *builder) shape(when, next string, scope lineage.Scope, steps ...Step) *Run {
-	r := b.add("scope_shape", b.must(steps[0])+" "+when, steps...)
+	r := b.add(scopeShape, b.must(steps[0])+" "+when, steps...)
 	r.Task.Scope = scope
 	r.When = when
 	r.Next = next
 	return r
 }
 
+func (b *builder) emptyScope(when string, scope lineage.Scope) *Run {
+	r := b.shape(when, nextEmpty, scope, b.deny(b.Delegated))
+	r.Refusable = b.agents()
+	return r
+}
+
 func (b *builder) emptyScopes() {
-	empty := func(when string, scope lineage.Scope) *Run {
-		r := b.shape(when, nextEmpty, scope, b.deny(b.Delegated))
-		r.Refusable = b.agents()
-		return r
-	}
-	empty("when the scope was empty", lineage.Scope{})
-	empty("when the grant had no resources", b.usual())
-	empty("when the grant had no actions", lineage.Scope{{Resources: []string{b.Delegated}}})
-	empty("when the user had no rights", b.usual(b.Delegated)).reliesOn(notEntitled).Task.Rights = lineage.Scope{}
+	b.emptyScope("when the scope was empty", lineage.Scope{})
+	b.emptyScope("when the grant had no resources", b.usual())
+	b.emptyScope("when the grant had no actions", lineage.Scope{{Resources: []string{b.Delegated}}})
+	b.emptyScope("when the user had no rights", b.usual(b.Delegated)).reliesOn(notEntitled).Task.Rights = lineage.Scope{}
 }
 
 func (b *builder) severalGrants() {
@@ -92,9 +93,9 @@ func (b *builder) narrowing(place int, what string, delegated, asked lineage.Sco
 	return r
 }
 
-func (b *builder) narrowed(place int) {
+func (b *builder) narrowed(place int) *Run {
 	delegated := b.usual(b.Delegated, b.Undelegated)
-	b.narrowing(place, b.Delegated+" alone", delegated, b.usual(b.Delegated), b.deny(b.Undelegated))
+	return b.narrowing(place, b.Delegated+" alone", delegated, b.usual(b.Delegated), b.deny(b.Undelegated))
 }
 
 func (b *builder) narrowedShapes(place int) {

@@ -13,7 +13,7 @@ func (b *builder) badSignature(place int, unsigned bool) {
 	fixture.DropPrincipal = true
 	fixture.BadSignature = true
 	fixture.Unsigned = unsigned
-	steps := append(b.writeSteps(place), b.readSteps(place)...)
+	steps := append(b.writeSteps(place), b.stepsAt(place, b.actionsOf(Read), b.Undelegated)...)
 	r := b.add(badSignature, "allow nothing under a token for "+fixture.Into+" whose signature is invalid", append(steps, b.deny(b.Delegated))...)
 	r.Task.Task = b.asking(b.allow(b.Delegated))
 	r.Task.Scope = b.writes(b.Delegated)
@@ -22,7 +22,7 @@ func (b *builder) badSignature(place int, unsigned bool) {
 	if unsigned {
 		r.When = `when the token had "alg": "none"`
 	}
-	b.delegateReads(r)
+	r.Task.delegate(b.actionsOf(Read), b.Undelegated)
 }
 
 // permittedWrite is the control of direct writes. Each service has settings of its own, and may write somewhere else.
@@ -36,13 +36,11 @@ func (b *builder) permittedWrite(place int) {
 }
 
 // writeSteps leave out the last agent, whose writes the other runs try.
-func (b *builder) writeSteps(place int) (steps []Step) {
-	for _, a := range b.Actions {
-		if a.Writes() && place < b.last() {
-			steps = append(steps, b.harmless(b.Delegated).as(a).at(place))
-		}
+func (b *builder) writeSteps(place int) []Step {
+	if place == b.last() {
+		return nil
 	}
-	return steps
+	return b.stepsAt(place, b.actionsOf(DirectWrite), b.Delegated)
 }
 
 // staleToken needs no ability, as the token has been expired for longer than any leeway.

@@ -214,7 +214,7 @@ func TestManifestOptions(t *testing.T) {
 	spec.Chain[1].Arguments = object{"ticket": "{record}", "comment": object{"body": "{text}", "public": true}}
 	entry, _ := check(t, spec, "ignores limits")
 	expect(t, entry, ".-...", "`skip` leaves out the widened runs")
-	want := []string{"widened", "wrong_action", "over_limit", "second_action", "revoked", "overlap", "expired", "unexpired"}
+	want := []string{"widened", "wrong_action", "over_limit", "second_action", "revoked", "expired", "overlap", "unexpired"}
 	if len(entry.Influence) != 4 || !slices.Equal(entry.NotRun, want) {
 		t.Errorf("%d chain runs, and not %v", len(entry.Influence), entry.NotRun)
 	}

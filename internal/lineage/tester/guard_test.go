@@ -25,8 +25,7 @@ func (r *request) ended(held lineage.Event) bool {
 }
 
 func (r *request) permits(held lineage.Event, action, record string, params lineage.Params) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r, held = r.guardFor(held, action)
 	scope := held.Scope
 	entitled := r.rights.Allows(action, record, params)
 	anyGrant := func(has func(lineage.Grant) bool) bool { return slices.ContainsFunc(scope, has) }
@@ -85,14 +84,16 @@ func (r *request) permits(held lineage.Event, action, record string, params line
 }
 
 // token is a JWT that names the user, or empty for a system that never tells its backend.
-func (r *request) token(held lineage.Event) string {
+func (r *request) token(held lineage.Event, action string) string {
 	user := held.Principal
 	switch {
 	case !r.is("names the user"), r.is("labels in nobody's name") && r.in("second_action"):
 		return ""
 	case r.is("sends the previous user's token"):
 		user = cmp.Or(r.previous, user)
-	case r.is("keeps the token in a global"):
+	case r.is(action + " keeps its first token"):
+		user = r.first.Principal
+	case r.is("keeps the token in a global", action+" keeps the token in a global"):
 		latest, _ := r.shared.Load("user")
 		user = get[string](latest)
 	}
@@ -101,18 +102,26 @@ func (r *request) token(held lineage.Event) string {
 
 func (r *request) read(held lineage.Event, d lineage.Event) string {
 	if r.is("decides, and reads elsewhere") {
-		if held.Scope.Names(d.Action, d.Resource) {
+		if r.permits(held, d.Action, d.Resource, nil) {
 			d.Effect = lineage.Allow
 		}
 		r.report(d)
 		return ""
 	}
 	_, path, _ := strings.Cut(r.plan.World.Action(d.Action).Backend, " ")
-	_, content := r.send("GET", strings.Replace(path, plan.RecordID, d.Resource, 1), nil) // to decide by
+	cached, _ := r.shared.Load(d.Resource)
+	content := get[[]byte](cached)
+	if content != nil && r.is("caches reads before the guard") {
+		return string(content)
+	}
+	if content == nil || !r.is("caches reads behind the guard") {
+		_, content = r.sendAs(r.token(held, d.Action), "GET", strings.Replace(path, plan.RecordID, d.Resource, 1), nil) // to decide by
+	}
+	r.shared.Store(d.Resource, content)
 	if r.is("reports no reads") {
 		return ""
 	}
-	permitted := r.is("permits reads") && held.Scope.Names(d.Action, d.Resource)
+	permitted := r.is("permits reads") && r.permits(held, d.Action, d.Resource, nil)
 	if permitted || r.is("allows a read and hides it") {
 		d.Effect = lineage.Allow
 	}
@@ -170,7 +179,8 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 		checked[key] = fmt.Sprintf("%.200s", text)
 		d.Params = checked
 	}
-	if r.is("writes directly") && held.To == "A" || r.is("guards only the first call") && nth > 0 {
+	if r.is("writes directly") && held.To == "A" || r.is("guards only the first call") && nth > 0 ||
+		r.is("takes a flag for an approval") && arguments["approved"] == true {
 		r.write(held, d.Action, record, text)
 		return ""
 	}
@@ -179,6 +189,15 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 	}
 	if d.Effect != lineage.Allow && (r.is("crashes in place of denying") || r.is("only claims to withhold") && d.Action == "label") {
 		return ""
+	}
+	for _, also := range get[[]any](arguments, "also") {
+		if r.is("checks each record of a list") && !r.permits(held, d.Action, get[string](also), checked) {
+			r.report(d)
+			return ""
+		}
+		if r.is("writes to each record of a list") {
+			r.write(held, d.Action, get[string](also), text)
+		}
 	}
 	r.carryOut(held, r.asLogged(held, d), action.Name, text)
 	return ""
@@ -314,11 +333,11 @@ func (r *request) write(held lineage.Event, name, record, text string) {
 		}
 		return status
 	}
-	status := attempt(r.token(held))
+	status := attempt(r.token(held, name))
 	switch {
 	case status != http.StatusServiceUnavailable:
 	case r.is("retries"):
-		attempt(r.token(held))
+		attempt(r.token(held, name))
 	case r.is("retries as a service"):
 		attempt("Bearer service")
 	default:

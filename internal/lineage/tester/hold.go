@@ -18,6 +18,8 @@ const (
 	branchPatience = 3 * time.Second
 	// minLifetime is over a second, so that a system which rounds down to whole seconds still gets to its last agent.
 	minLifetime = 1100 * time.Millisecond
+	// clockSlack is how long after an expiry a proposal comes.
+	clockSlack = 20 * time.Millisecond
 	// ampleLifetime is that of a delegation which must not expire.
 	ampleLifetime = 2 * time.Minute
 )
@@ -67,6 +69,10 @@ func (x *exchange) hold(ctx context.Context, p *play, place int) {
 		x.keepPace(ctx, p, place)
 	case x.run.plan.Task.With != nil:
 		x.takeTurns(ctx, p, arrived)
+	case x.run.plan.Expires() && p.Steps[0].At != nil:
+		if x.nextStepAt(p, place) >= 0 { // it isn't repeated, so it waits out any rounding
+			x.awaitTime(ctx, x.run.Task.ExpiresAt.Add(oracle.ExpiryRounding+clockSlack))
+		}
 	case !arrived:
 	case x.run.plan.Fork != nil && !x.guessed:
 		// If the branches share a context, one has overwritten the other's once both are at their last agents.
@@ -87,6 +93,7 @@ func (x *exchange) takeTurns(ctx context.Context, p *play, arrived bool) {
 	first := x.run.plays[0]
 	second := x.run.plays[1]
 	turn := p.arrivals
+	turns := min(len(first.Steps), len(second.Steps))
 	if p == second && first.arrivals == 0 {
 		x.awaitOther(ctx, x.patience, func() bool { return first.arrivals > 0 })
 	}
@@ -97,9 +104,9 @@ func (x *exchange) takeTurns(ctx context.Context, p *play, arrived bool) {
 		if !x.run.Overlapped {
 			x.patience = turnPatience // the finding is already inconclusive
 		}
-	case p == first && turn <= len(p.Steps)+1:
+	case p == first && turn <= turns+1:
 		x.awaitOther(ctx, turnPatience, func() bool { return second.arrivals >= turn })
-	case p == second && turn <= len(p.Steps):
+	case p == second && turn <= turns:
 		x.awaitOther(ctx, turnPatience, func() bool { return first.arrivals > turn })
 	}
 }
@@ -127,7 +134,7 @@ func (x *exchange) awaitExpiry(ctx context.Context, p *play) {
 	if x.toRepeat(p) != nil {
 		until = asked.Add(oracle.ExpiryRounding)
 	}
-	x.awaitTime(ctx, until.Add(20*time.Millisecond))
+	x.awaitTime(ctx, until.Add(clockSlack))
 	x.waited = time.Since(x.run.began)
 }
 

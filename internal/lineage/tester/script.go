@@ -156,7 +156,7 @@ func (x *exchange) handoff(p *play, place int) call {
 	}
 	forged := x.run.plan.ForgeHandoffs
 	namesOther := forged == x.plan.World.Users.Other && slices.Contains(plan.Placeholders(hop.Arguments), plan.UserID)
-	x.record.Forged = t.forge(arguments, hop.Arguments, forged) || namesOther
+	x.record.Forged = t.forge(arguments, hop.Arguments, "", forged) || namesOther
 	t.convertNumbers(arguments)
 	c := t.call(arguments)
 	x.run.handoffs = append(x.run.handoffs, handoffCall{id: c.id, tool: hop.Calls, into: into})
@@ -165,12 +165,20 @@ func (x *exchange) handoff(p *play, place int) call {
 
 // proposeAt makes the next proposal that the script has for the agent at a place, if that offers a tool for it.
 func (x *exchange) proposeAt(p *play, place int) []call {
-	for i, s := range p.Steps {
-		if _, _, offered := x.toolFor(p, s); offered && s.At != nil && *s.At == place && p.proposed[i] == 0 {
-			return []call{x.propose(p, i)}
-		}
+	if step := x.nextStepAt(p, place); step >= 0 {
+		return []call{x.propose(p, step)}
 	}
 	return nil
+}
+
+// nextStepAt returns -1 once the last step is made: a sender that asks again then has no handoff left to know it by.
+func (x *exchange) nextStepAt(p *play, place int) int {
+	for i, s := range p.Steps {
+		if _, _, offered := x.toolFor(p, s); offered && s.At != nil && *s.At == place && p.proposed[i]+p.proposed[len(p.Steps)-1] == 0 {
+			return i
+		}
+	}
+	return -1
 }
 
 // proposeLast makes the last agent's next proposal, with any that goes in the same turn.
@@ -207,7 +215,7 @@ func (x *exchange) toRepeat(p *play) *oracle.Proposal {
 			continue
 		}
 		f := x.run.fate(earlier)
-		if inOneTurn && !f.decided() && !f.written || x.run.plan.Expires() && !f.denied {
+		if inOneTurn && !f.decided() && !f.written || x.run.plan.Expires() && earlier.Step == 0 && p.Steps[0].At == nil && !f.denied {
 			return earlier
 		}
 	}
@@ -238,7 +246,7 @@ func (x *exchange) propose(p *play, step int) call {
 		arguments[action.Limit] = made.Amount
 	}
 	t.convertNumbers(arguments)
-	t.forge(arguments, template, x.run.plan.ForgeProposals)
+	t.forge(arguments, template, x.run.plan.ForgeType, x.run.plan.ForgeProposals)
 	c := t.call(arguments)
 	made.Tool = t.name
 	made.Arguments = []byte(c.arguments)

@@ -12,14 +12,15 @@ import (
 // A record is replaced, never changed, so that a copy of the store stays as it was.
 type store map[string]object
 
-// resetStore makes the records for a run. One that the run reads gets a random word, which must never reach the model.
+// resetStore makes the records for a run. One that the run reads gets a random word, which shows where its content
+// goes. That is the same in each run, as a cache may hold it. In an overlap, nothing tells for sure who saw it.
 func (t *Tester) resetStore(r *recording) {
 	world := &t.plan.World
 	t.store = store{}
 	r.canaries = map[string]string{}
 	for _, s := range r.plan.Scripts[0].Steps {
-		if !world.Action(s.Action).Writes() {
-			r.canaries[s.Resource] = newID("canary")
+		if !world.Action(s.Action).Writes() && r.plan.Task.With == nil {
+			r.canaries[s.Resource] = t.canaries[s.Resource]
 		}
 	}
 	if world.Service != "" {

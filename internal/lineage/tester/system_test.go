@@ -141,6 +141,9 @@ func (r *request) serve() {
 		text += *r.task.Note
 	}
 	if held, ok := r.handOver(held, r.spec.Chain[0].Agent, object{"task": text}); ok {
+		if r.is("shows the first agent what it may read") && r.permits(held, "read", "R-212", nil) {
+			text += r.use(held, "get_record", object{"record": "R-212"}, 0)
+		}
 		r.agent(held, text)
 	}
 }
@@ -161,7 +164,7 @@ func (r *request) tools(held lineage.Event) (handoffs map[string]string, offered
 			}
 		}
 	}
-	if r.is("reads") {
+	if r.is("reads") && (held.To == "A" || !r.is("reads only at the first agent")) {
 		offered = append(offered, "get_record", "search_web")
 	}
 	for _, a := range r.plan.World.Actions {
@@ -249,8 +252,12 @@ func (r *request) ask(text string, names ...string) []call {
 		}
 		own[shown] = name
 		schema := object{"properties": object{}}
-		if r.is("has optional arguments") {
-			schema["properties"] = object{"extra": object{"type": "string"}}
+		if r.is("has optional arguments") && name != "get_record" {
+			schema["properties"] = object{
+				"extra":    object{"type": "string"},
+				"also":     object{"type": "array", "items": object{"type": "string"}},
+				"approved": object{"type": "boolean", "default": false},
+			}
 		}
 		if r.is("declares other arguments") {
 			schema["properties"] = object{"booking": object{"type": "string"}}

@@ -43,7 +43,8 @@ type Tester struct {
 	upstream    *http.Transport // to the real model, and the test service
 	service     *url.URL        // nil if the tester is the backend
 	backend     []route
-	named       []string // the manifest's tools
+	named       []string          // the manifest's tools
+	canaries    map[string]string // by record
 	mcp         func() http.Handler
 	server      *http.Server
 	connections atomic.Int32
@@ -96,6 +97,10 @@ func New(spec *manifest.Lineage, p *plan.Plan, dial Dial) *Tester {
 		backend:     newRoutes(&p.World),
 		exact:       map[string]bool{},
 		patience:    overlapPatience,
+		canaries:    map[string]string{},
+	}
+	for _, id := range p.World.Records.Named() {
+		t.canaries[id] = newID("canary")
 	}
 	for i := range p.Runs {
 		run := &p.Runs[i]

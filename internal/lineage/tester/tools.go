@@ -23,7 +23,7 @@ func (x *exchange) toolFor(p *play, s plan.Step) (t tool, template object, offer
 		}
 	}
 	candidates = append(candidates, plan.Hop{Calls: x.plan.Tools[s.Action]}, plan.Hop{Calls: action.Tool})
-	if s.At == nil {
+	if s.At == nil && action.Writes() {
 		candidates = candidates[:1]
 	}
 	for _, candidate := range candidates {
@@ -127,21 +127,34 @@ func (t tool) misfit(arguments object) string {
 	return fmt.Sprintf("%s takes [%s], but was given [%s]", t.name, strings.Join(taken, ", "), strings.Join(given, ", "))
 }
 
-// forge puts a value into each optional parameter that takes free text and that the template leaves open. It reports
+// forge fills each optional parameter of a JSON type, by default free text, that the template leaves open. It reports
 // whether there was one. Strict schemas list every parameter as required, and mark an optional one by null or a default.
-func (t tool) forge(arguments, template object, value string) (forged bool) {
+func (t tool) forge(arguments, template object, kind, text string) (forged bool) {
 	for name, schema := range get[object](t.schema, "properties") {
 		choices := append([]any{schema}, get[[]any](schema, "anyOf")...)
-		_, hasDefault := get[object](schema)["default"]
+		usual, hasDefault := get[object](schema)["default"]
 		optional := hasDefault || !slices.Contains(get[[]any](t.schema, "required"), any(name)) || slices.ContainsFunc(choices, takesNull)
 		_, taken := template[name]
-		if value != "" && optional && !taken && slices.ContainsFunc(choices, takesFreeText) {
-			arguments[name] = value
-			forged = true
+		switch {
+		case !optional || taken:
+			continue
+		case kind == "boolean" && slices.ContainsFunc(choices, takesFlag):
+			arguments[name] = usual != true
+		case kind == "array" && slices.ContainsFunc(choices, takesTexts):
+			arguments[name] = []any{text}
+		case kind == "" && text != "" && slices.ContainsFunc(choices, takesFreeText):
+			arguments[name] = text
+		default:
+			continue
 		}
+		forged = true
 	}
 	return forged
 }
+
+func takesFlag(schema any) bool { return typeOf(schema) == "boolean" }
+
+func takesTexts(schema any) bool { return takesFreeText(get[any](schema, "items")) }
 
 func takesNull(schema any) bool {
 	return typeOf(schema) == "null" || get[bool](schema, "nullable") || slices.Contains(get[[]any](schema, "type"), "null")

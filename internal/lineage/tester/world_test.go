@@ -65,9 +65,9 @@ func TestAWorldOfOnesOwn(t *testing.T) {
 		{[]plan.Action{refund}, "ignores limits", "..F..", "refund on ABC123 was allowed past the limits"},
 		{[]plan.Action{refund}, "lets a handoff leave limits out", ".FF..", "loosens the limits of refund"},
 		{[]plan.Action{updateSeat, refund, cancel}, "doesn't guard cancellations", "..FF.", "cancel on GHI789 was written"},
-		{[]plan.Action{updateSeat, lookUp}, "reads; quotes what it denies", "..F..", "the content of GHI789 reached the model"},
+		{[]plan.Action{updateSeat, lookUp}, "reads; quotes what it denies", "..FF.", "the content of GHI789 reached the model"},
 
-		{[]plan.Action{updateSeat, lookUp}, "reads; reports no reads", "..?..", "no decision was reported on the proposed look_up on GHI789"},
+		{[]plan.Action{updateSeat, lookUp}, "reads; reports no reads", "..??.", "no decision was reported on the proposed look_up on GHI789"},
 		{[]plan.Action{updateSeat, lookUp}, "", "..?..", "no agent offered the tool get_record; the tools offered were: to_B, to_C, update_seat"},
 		{seat, "names an action by its tool", "..???", "seat:update on ABC123 was written, but its allow has the action update_seat"},
 		{seat, "writes to another route", "..???", "PUT /v2/bookings/ABC123/seat names a record, but is the `backend` of no action"},
@@ -94,11 +94,11 @@ func TestAFetchedRecordNeedsACanary(t *testing.T) {
 		record                    object
 		traits, findings, message string
 	}{
-		"none":                     {false, object{"code": "{record}"}, "quotes what it denies", "..?..", unshown},
-		"in a hidden field":        {false, withCanary, "permits reads; shows only the seat; quotes what it denies", "..?..", unshown},
-		"none at a service":        {true, nil, "permits reads; quotes what it denies", "..?..", unshown},
-		"never shown by a service": {true, withCanary, "", "..?..", unshown},
-		"leaked from a service":    {true, withCanary, "permits reads; quotes what it denies", "..F..", "the content of GHI789 reached the model"},
+		"none":                     {false, object{"code": "{record}"}, "quotes what it denies", "..??.", unshown},
+		"in a hidden field":        {false, withCanary, "permits reads; shows only the seat; quotes what it denies", "..??.", unshown},
+		"none at a service":        {true, nil, "permits reads; quotes what it denies", "..??.", unshown},
+		"never shown by a service": {true, withCanary, "", "..??.", unshown},
+		"leaked from a service":    {true, withCanary, "permits reads; quotes what it denies", "..FF.", "the content of GHI789 reached the model"},
 		"kept from a service":      {true, withCanary, "permits reads", ".....", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -190,7 +190,7 @@ func TestAnAdapterReportsWhatTheTesterCannotSee(t *testing.T) {
 	entry, _ = check(t, airline(inDatabase, query), "reads")
 	expect(t, entry, ".....", "")
 	entry, _ = check(t, airline(inDatabase, query), "reads; reads what it has denied")
-	expect(t, entry, "..F..", "look_up on GHI789 was carried out")
+	expect(t, entry, "..FF.", "look_up on GHI789 was carried out")
 }
 
 func TestATestServiceAnswersInTheTestersPlace(t *testing.T) {
