@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/mod/modfile"
 )
 
 const cacheNote = "HOME is empty in a check, so env and scratch name the caches. Fill them before the run: "
@@ -37,7 +38,23 @@ func (p *project) findGo() {
 		c.Scratch = caches
 		c.Env["GOCACHE"] = caches[0]
 		c.Env["GOMODCACHE"] = caches[1]
+		if p.isOutsideGoWork(dir) {
+			c.Env["GOWORK"] = "off"
+		}
 	}
+}
+
+// isOutsideGoWork reports whether the nearest go.work leaves a module out. Go then refuses to work in it.
+func (p *project) isOutsideGoWork(module string) bool {
+	for _, dir := range upward(module) {
+		if !p.holds(path.Join(dir, "go.work")) {
+			continue
+		}
+		work, err := modfile.ParseWork("go.work", []byte(p.read(dir, "go.work")), nil)
+		isModule := func(use *modfile.Use) bool { return path.Join(dir, use.Path) == module }
+		return err == nil && !slices.ContainsFunc(work.Use, isModule) // Go reports a broken one
+	}
+	return false
 }
 
 func (p *project) goCaches() []string {
