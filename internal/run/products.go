@@ -79,6 +79,32 @@ func (e *execution) giveProducts(ctx context.Context) error {
 		maps.Copy(final, source.NewPathSet(built.removed...))
 	}
 	e.givenProducts.Sort()
+	return e.markPrograms()
+}
+
+// markPrograms makes the products executable that a node_modules/.bin links to. npm does so when it installs a
+// member of a workspace, and so the member's build needn't.
+func (e *execution) markPrograms() error {
+	if len(e.givenProducts) == 0 {
+		return nil
+	}
+	for _, tool := range e.view.Tools {
+		bin := string(tool.Path) + "/.bin"
+		links, _ := os.ReadDir(bin)
+		for _, link := range links {
+			target, _ := os.Readlink(filepath.Join(bin, link.Name()))
+			program := source.RealParent(sandbox.Join(bin, target))
+			if _, built := e.givenProducts.Find(program); !built {
+				continue
+			}
+			if info, err := os.Lstat(e.treeRoot() + program); err != nil || !info.Mode().IsRegular() {
+				continue
+			}
+			if err := os.Chmod(e.treeRoot()+program, 0o755); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

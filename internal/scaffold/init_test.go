@@ -59,7 +59,7 @@ func TestMonorepo(t *testing.T) {
 		found = append(found, c.ID+" "+c.Cwd+" "+c.Argv[0])
 	}
 	same(t, found, []string{"pytest---x- $${x} ../.venv/bin/python", "pytest---x-_2 --x- ../.venv/bin/python", "go-test-a a go",
-		"vitest-web web ../node_modules/.bin/vitest", "cargo-test-rs rs sh", "maven-test-j j sh"})
+		"vitest-web web sh", "cargo-test-rs rs sh", "maven-test-j j sh"})
 }
 
 func TestOnlyWhatToolsMadeIsLeftOut(t *testing.T) {
@@ -151,8 +151,11 @@ func TestPlugAndPlay(t *testing.T) {
 		"a/package.json": `{"scripts": {"test": "yarn run -T vitest"}}`,
 		"b/package.json": `{"scripts": {"test": "mocha test/**/*.js"}, "devDependencies": {"mocha": "*"}}`,
 	}, nil)
-	same(t, strings.Join(r.Checks[0].Argv[:8], " "), "node ../.yarn/releases/y.cjs exec yarn run --top-level --binaries-only vitest")
-	if script := r.Checks[1].Argv[5]; !strings.HasPrefix(script, "exec mocha ") || !strings.Contains(script, "'test/**/*.js'") {
+	same(t, strings.Join(r.Checks[0].Argv[:5], " "), "node ../.yarn/releases/y.cjs exec sh -c")
+	if script := r.Checks[0].Argv[5]; !strings.Contains(script, "\nexec yarn run --top-level --binaries-only vitest ") {
+		t.Error(script)
+	}
+	if script := r.Checks[1].Argv[5]; !strings.Contains(script, "\nexec mocha ") || !strings.Contains(script, "'test/**/*.js'") {
 		t.Error(script)
 	}
 }

@@ -91,8 +91,10 @@ func (p *project) readPackages(folders []string) *nodeProject {
 }
 
 func (p *project) impliedCommand(dir string, pkg *packageJSON, members bool) *testCommand {
+	// A runner may be there for the members, or as a library of what the script starts.
+	needsConfig := members || pkg.testsOtherwise()
 	for _, runner := range nodeRunners {
-		if pkg.Dev[runner] != "" && (!members || p.has(dir, runner+".config.*")) {
+		if pkg.Dev[runner] != "" && (!needsConfig || p.has(dir, runner+".config.*", "."+runner+"rc*")) {
 			return &testCommand{runner: runner}
 		}
 	}
@@ -113,7 +115,7 @@ func (n *nodeProject) addTests(dir string, command *testCommand, before []string
 	if _, isMember := n.members[dir]; isMember {
 		c.Reads = n.allBut(n.members.unneeded(dir))
 	}
-	const report = "{report}"
+	const report = `"$1"`
 	argv := n.program(dir, command.runner)
 	redirect := ""
 	switch command.runner {
@@ -131,31 +133,25 @@ func (n *nodeProject) addTests(dir string, command *testCommand, before []string
 	case "ava":
 		c.Env["CI"] = "true" // as for vitest
 		argv = append(argv, "--tap")
-		redirect = ` >"$1"`
+		redirect = " >" + report
 	case "tap":
 		argv = append(argv, "--reporter=tap")
-		redirect = ` >"$1"`
+		redirect = " >" + report
 	case "tape":
 		c.Env["NODE_TAPE_NO_ONLY_TEST"] = "true"
-		redirect = ` >"$1"`
+		redirect = " >" + report
 	}
 	args := literal(strings.Join(command.args, " "))
 	if n.berryRoot(dir) != "" && command.runner != "jest" && command.runner != "vitest" {
 		args = deepGlob.ReplaceAllString(args, "$1'$2'")
 	}
-	line := strings.Replace(strings.Join(argv, " "), report, `"$1"`, 1)
-	line = strings.TrimSpace(line + " " + args)
-	switch {
-	case command.runner == "jest":
-		c.runShell(shellLines(dir, before) + strings.Replace(initFile("jest.sh"), "\njest ", "\n"+line+" ", 1))
-		c.Requires = argv[:1]
-	case len(before) > 0 || redirect != "" || strings.ContainsAny(args, "*?[{$'\"\\`~"):
-		c.runShell(shellLines(dir, before) + "exec " + line + redirect)
-		c.Requires = argv[:1]
-	default:
-		argv[len(argv)-1] = strings.Replace(argv[len(argv)-1], report, c.reportPath(), 1)
-		c.Argv = slices.Concat(argv, command.args)
+	line := strings.TrimSpace(strings.Join(argv, " ") + " " + args)
+	script := "exec " + line + redirect
+	if command.runner == "jest" {
+		script = strings.Replace(initFile("jest.sh"), "\njest ", "\n"+line+" ", 1)
 	}
+	c.runShell(shellLines(dir, before) + script)
+	c.Requires = argv[:1]
 	if n.isPlugAndPlay(dir) {
 		n.throughYarn(c, dir)
 	}

@@ -153,14 +153,15 @@ func (n *nodeProject) testsMatch(dir, pattern string) bool {
 	})
 }
 
-// shellLines runs commands of package.json as a package manager would, and ends the script if one fails.
+// shellLines sets PATH as a package manager would, runs commands of package.json, and ends the script if one fails.
 func shellLines(dir string, commands []string) string {
-	if len(commands) == 0 {
-		return ""
-	}
 	search := ""
 	for _, outer := range upward(dir) {
 		search += "$PWD/" + from(dir, path.Join(outer, "node_modules/.bin")) + ":"
 	}
-	return `PATH="` + search + "$PATH\"\n(" + literal(strings.Join(commands, " && ")) + ") || exit\n"
+	lines := `PATH="` + search + "$PATH\"\n"
+	if len(commands) > 0 {
+		lines += "(" + literal(strings.Join(commands, " && ")) + ") || exit\n"
+	}
+	return lines
 }

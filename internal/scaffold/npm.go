@@ -91,6 +91,13 @@ func (pkg *packageJSON) scripted() testPlan {
 	return testPlan{dropped: []string{pkg.Scripts["test"]}}
 }
 
+// testsOtherwise reports whether the script "test" does more than lint, or say that there are no tests.
+func (pkg *packageJSON) testsOtherwise() bool {
+	return slices.ContainsFunc(pkg.commands("test"), func(command string) bool {
+		return !linter.MatchString(command) && !strings.HasPrefix(command, "echo ") && !strings.HasPrefix(command, "exit ")
+	})
+}
+
 // parseTestCommand keeps the variables and arguments of a runner, and drops wrappers such as c8 and cross-env.
 func parseTestCommand(words []string) *testCommand {
 	env := map[string]string{}
