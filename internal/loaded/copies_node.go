@@ -28,7 +28,7 @@ func (c *Classifier) nodeCopies() map[string]string {
 	for user := range c.nodePackages() {
 		for name, folder := range c.localPackages(user) {
 			origin, _ := c.sources.Locate(folder + "/package.json")
-			if installed := resolvePackage(user, name); origin == receipt.OriginPinned && installed != "" && !c.sources.IsTracked(installed) {
+			if installed := packages.Resolve(user, name); origin == receipt.OriginPinned && installed != "" && !c.sources.IsTracked(installed) {
 				copies[installed] = folder
 			}
 		}
@@ -55,24 +55,6 @@ func (c *Classifier) localPackages(dir string) map[string]string {
 		}
 	}
 	return folders
-}
-
-// findPackage looks as Node does, from dir upwards.
-func findPackage(dir, name string) string {
-	for ; dir != "/"; dir = filepath.Dir(dir) {
-		if place := filepath.Join(dir, "node_modules", name); exists(place) {
-			return place
-		}
-	}
-	return ""
-}
-
-// resolvePackage returns the real folder of what findPackage finds.
-func resolvePackage(dir, name string) string {
-	if place := findPackage(dir, name); place != "" {
-		return source.RealPath(place)
-	}
-	return ""
 }
 
 // markNodeCopy compares a file of a local package's installed copy with the pinned one.

@@ -1,6 +1,7 @@
 package loaded
 
 import (
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,87 +13,189 @@ import (
 	"github.com/qualify/qualify/internal/source"
 )
 
-// undeclaredInNode reads the tracked files that the check loaded or opened, and those from which its builds were made.
+// A leftover is an entry of a project's node_modules that a fresh installation wouldn't make.
+type leftover struct {
+	project, name string
+	folder        string // with links followed
+}
+
+// notImported stands in for the importer of a package that no file of the project names.
+const notImported = "a command or a tool"
+
+// undeclaredInNode lists the leftovers that the check needed. It reads no code unless one of them was loaded.
 func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.SourceFiles) (found []receipt.Undeclared) {
-	if !slices.ContainsFunc(modules, func(m receipt.Module) bool { return isJavaScript(string(m.Path)) }) {
-		return nil
-	}
-	files := opened.Names()
+	own := opened.Names()
+	var loaded []string
 	for _, m := range modules {
+		loaded = append(loaded, string(m.Path))
 		if m.Origin == receipt.OriginPinned {
-			files = append(files, string(m.Path))
+			own = append(own, string(m.Path))
 		}
 	}
-	slices.Sort(files)
-	for _, file := range slices.Compact(files) {
-		for _, name := range nodeImports(file) {
-			place := findPackage(filepath.Dir(file), name)
-			_, isManaged := c.sources.Tracked.Find(strings.TrimSuffix(place, "node_modules/"+name) + "package.json")
-			if !isManaged || c.sources.IsTracked(place) {
-				continue
-			}
-			// A test runner may have mapped the name to something else, and then nothing was loaded from there.
-			folder := source.RealPath(place) + "/"
-			if !slices.ContainsFunc(modules, func(m receipt.Module) bool { return strings.HasPrefix(string(m.Path), folder) }) {
-				continue
-			}
-			if direct, brought := c.npm()[name]; !direct && (!brought || packages.IsIsolated(folder, name)) {
-				found = append(found, receipt.Undeclared{Name: name, ImportedBy: receipt.Name(file)})
+	if !slices.ContainsFunc(loaded, isJavaScript) {
+		return nil
+	}
+	slices.Sort(own)
+	own = slices.Compact(own)
+	leftovers := c.loadedLeftovers(loaded)
+	for _, l := range leftovers {
+		users := filesIn(own, l.project)
+		if len(users) == 0 {
+			continue
+		}
+		importer, optional := findImporter(users, l.name)
+		if importer == "" && !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, leftovers, loaded) {
+			importer = notImported
+		}
+		if importer != "" {
+			found = append(found, receipt.Undeclared{Name: l.name, ImportedBy: receipt.Name(importer)})
+		}
+	}
+	return found
+}
+
+// loadedLeftovers lists those from whose folder a file was loaded.
+func (c *Classifier) loadedLeftovers(loaded []string) (found []leftover) {
+	folders := map[string]bool{}
+	for _, file := range loaded {
+		for dir := filepath.Dir(file); !folders[dir]; dir = filepath.Dir(dir) {
+			folders[dir] = true
+		}
+	}
+	for project := range c.nodePackages() {
+		for _, name := range packages.InstalledIn(project) {
+			if folder := packages.Resolve(project, name); folders[folder] && !c.wouldInstall(project, name) {
+				found = append(found, leftover{project, name, folder})
 			}
 		}
 	}
 	return found
 }
 
-func isJavaScript(file string) bool { return judge.Language(file) == "JavaScript" }
-
-var (
-	nodeImport  = regexp.MustCompile(`\b(?:from |import |require\()["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]`)
-	conditional = regexp.MustCompile(`^(?:[\s/*]|try\b|if\b)`)
-)
-
-// nodeImports lists the packages that a file imports on lines which are in no block and no comment.
-func nodeImports(file string) (names []string) {
-	if !isJavaScript(file) {
-		return nil
-	}
-	for line := range strings.Lines(packages.ReadFile(file)) {
-		if len(line) > maxLine || conditional.MatchString(line) {
-			continue
-		}
-		for _, match := range nodeImport.FindAllStringSubmatch(line, -1) {
-			names = append(names, match[1])
+// wouldInstall reports whether a project would still find a package by this name after a fresh installation.
+func (c *Classifier) wouldInstall(project, name string) bool {
+	for dir := project; dir != "/"; dir = filepath.Dir(dir) {
+		if c.nodePackages()[dir] != nil && exists(filepath.Join(dir, "node_modules", name)) && c.belongs(dir, name) {
+			return true
 		}
 	}
-	return names
+	return false
 }
 
-// maxLine leaves out minified code, in which a line holds blocks too.
-const maxLine = 500
+// belongs reports whether an entry of a project's node_modules is called for.
+func (c *Classifier) belongs(project, name string) bool {
+	pkg := c.nodePackages()[project]
+	place := filepath.Join(project, "node_modules", name)
+	folder := source.RealPath(place)
+	_, direct := pkg.AllDependencies()[name]
+	switch {
+	case c.sources.IsTracked(place), name == pkg.Name: // a link to itself, or an earlier release
+		return true
+	case !direct && folder != place && packages.IsIsolated(project, name):
+		return false
+	case !c.sources.IsTracked(folder):
+		return c.IsDeclaredForNode(folder)
+	case c.isDeclaredByPath(name):
+		return true
+	}
+	// The link was made for a member of the workspace, which may since have left it, or have another name.
+	member := c.nodePackages()[folder]
+	listsMembers := pkg.Workspaces != nil && !exists(project+"/pnpm-workspace.yaml") && strings.HasPrefix(folder, project+"/")
+	return member != nil && member.Name == name && (!listsMembers || c.isMember(folder))
+}
 
-// declaredForNode returns the names of the tracked packages and of their dependencies as true, and all that these bring
-// along as false.
-func (c *Classifier) declaredForNode() map[string]bool {
-	declared := map[string]bool{}
-	visited := map[string]bool{}
-	var follow func(dir string, dependencies map[string]string, direct bool)
-	follow = func(dir string, dependencies map[string]string, direct bool) {
-		for name, version := range dependencies {
-			folder := resolvePackage(dir, name)
-			if folder != "" && c.sources.IsTracked(folder) && !strings.ContainsAny(version, "/@") && !strings.HasPrefix(version, "file:") {
-				continue // a link to a member of the workspace, which may have another name by now
-			}
-			declared[name] = declared[name] || direct
-			if folder != "" && !visited[folder] {
-				visited[folder] = true
-				pkg, _ := packages.ReadPackageJSON(folder)
-				follow(folder, pkg.Dependencies(), false)
-			}
+// isMember reports whether any workspace lists a folder. With Yarn, a member may have members of its own.
+func (c *Classifier) isMember(folder string) bool {
+	for dir, pkg := range c.nodePackages() {
+		if relative, inside := strings.CutPrefix(folder, dir+"/"); inside && pkg.HasMember(relative) {
+			return true
 		}
 	}
-	for dir, pkg := range c.nodePackages() {
-		declared[pkg.Name] = true
-		follow(dir, pkg.AllDependencies(), true)
+	return false
+}
+
+// isDeclaredByPath reports whether a tracked package says where a name leads, and so doesn't go by a member's name.
+func (c *Classifier) isDeclaredByPath(name string) bool {
+	for _, pkg := range c.nodePackages() {
+		version := pkg.AllDependencies()[name]
+		if strings.ContainsAny(version, "/@") || strings.HasPrefix(version, "file:") || strings.HasPrefix(version, "link:") {
+			return true
+		}
+	}
+	return false
+}
+
+// wasStarted reports whether a leftover that the project doesn't import was used all the same, as a program or a plugin.
+func (c *Classifier) wasStarted(l leftover, loaded []string) bool {
+	if !strings.HasPrefix(l.folder, l.project+"/node_modules/") && !strings.Contains(l.folder, "/.pnpm/") {
+		return false // a member, or a tool that is shared with other projects
+	}
+	if !c.IsDeclaredForNode(l.folder) {
+		return true
+	}
+	// Only the link is left over, and others may have loaded what it leads to.
+	pkg, _ := packages.ReadPackageJSON(l.folder)
+	return slices.ContainsFunc(pkg.Programs(), func(program string) bool { return slices.Contains(loaded, filepath.Join(l.folder, program)) })
+}
+
+// isAskedFor reports whether a leftover was loaded for another, or by a file of a declared package. Such a package
+// may do without it, or have been given it by the package manager's own amendments.
+func (c *Classifier) isAskedFor(l leftover, leftovers []leftover, loaded []string) bool {
+	for _, other := range leftovers {
+		pkg, _ := packages.ReadPackageJSON(other.folder)
+		if pkg.Needed[l.name]+pkg.Optional[l.name] != "" {
+			return true
+		}
+	}
+	if c.IsDeclaredForNode(l.folder) {
+		return false // those have links of their own
+	}
+	declared := slices.DeleteFunc(slices.Clone(loaded), func(file string) bool { return !c.IsDeclaredForNode(packageFolder.FindString(file)) })
+	importer, optional := findImporter(declared, l.name)
+	return importer != "" || optional
+}
+
+var tryBlock = regexp.MustCompile(`(?s)\btry\s*\{.*?\}\s*catch\b`)
+
+// findImporter returns the first file that needs a package, and whether one before it is prepared to do without.
+func findImporter(files []string, name string) (importer string, optional bool) {
+	imports := regexp.MustCompile(`\b(?:from|import|require[\w.]*)[\s(]*["']` + regexp.QuoteMeta(name) + `(?:/[^"']*)?["'](\)\s*\.catch)?`)
+	for _, file := range files {
+		if !isJavaScript(file) {
+			continue
+		}
+		text := packages.ReadFile(file)
+		if !strings.Contains(text, name) {
+			continue
+		}
+		match := imports.FindStringSubmatch(text)
+		if match == nil {
+			continue
+		}
+		if match[1] == "" && !slices.ContainsFunc(tryBlock.FindAllString(text, -1), imports.MatchString) {
+			return file, optional
+		}
+		optional = true
+	}
+	return "", optional
+}
+
+func isJavaScript(file string) bool { return judge.Language(file) == "JavaScript" }
+
+func filesIn(files []string, folder string) []string {
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !strings.HasPrefix(file, folder+"/") })
+}
+
+// packageFolder matches the folder of the installed package that holds a file.
+var packageFolder = regexp.MustCompile(`^.*/node_modules/(?:@[^/]+/)?[^/]+`)
+
+// IsDeclaredForNode reports whether a tracked package.json brings along the package in a real folder, directly or not.
+func (c *Classifier) IsDeclaredForNode(folder string) bool { return c.npm()[folder] }
+
+func (c *Classifier) declaredForNode() map[string]bool {
+	declared := map[string]bool{}
+	for folder := range packages.ReadNodeGraph(slices.Collect(maps.Keys(c.nodePackages()))) {
+		declared[folder] = true
 	}
 	return declared
 }

@@ -6,16 +6,12 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
-	"go.yaml.in/yaml/v4"
-
-	"github.com/qualify/qualify/internal/receipt"
 )
 
 // A PackageJSON is an npm package's description of itself.
@@ -73,23 +69,34 @@ func (p *PackageJSON) HasMember(folder string) (has bool) {
 	}
 	for _, each := range patterns {
 		pattern, negated := strings.CutPrefix(fmt.Sprint(each), "!")
-		if matches, _ := path.Match(path.Clean(pattern), folder); matches {
+		if slices.ContainsFunc(expand(pattern), func(choice string) bool { return matchesFolder(path.Clean(choice), folder) }) {
 			has = !negated
 		}
 	}
 	return has
 }
 
-// IsIsolated reports whether a package's folder is in a store of pnpm, which shows it only to those that ask for it.
-func IsIsolated(folder, name string) bool {
-	modules, _, _ := strings.Cut(folder, "/.pnpm/")
-	var settings struct {
-		Shown []string `yaml:"publicHoistPattern"`
+// matchesFolder takes "**" for any number of folders.
+func matchesFolder(pattern, folder string) bool {
+	for depth := range strings.Count(folder, "/") + 2 {
+		spelled := strings.Replace(pattern, "**", "./"+strings.Repeat("*/", depth), 1)
+		if matches, _ := path.Match(path.Clean(spelled), folder); matches {
+			return true
+		}
 	}
-	_ = yaml.Unmarshal([]byte(ReadFile(modules+"/.modules.yaml")), &settings) // only pnpm writes it
-	return settings.Shown != nil && !slices.ContainsFunc(settings.Shown, func(pattern string) bool {
-		return strings.Contains(name, strings.Trim(pattern, "*"))
-	})
+	return false
+}
+
+// Programs are the paths of the package's "bin", relative to its folder.
+func (p *PackageJSON) Programs() (paths []string) {
+	if only, ok := p.Bin.(string); ok {
+		return []string{only}
+	}
+	named, _ := p.Bin.(map[string]any)
+	for _, each := range named {
+		paths = append(paths, fmt.Sprint(each))
+	}
+	return paths
 }
 
 // readNodeModules lists a link, as to a workspace or into pnpm's store, but doesn't look for more packages behind it.
@@ -114,40 +121,4 @@ func readNodeModules(folder string) (found []Entry) {
 		}
 	}
 	return found
-}
-
-// Unlocked lists the npm packages that have another version than a tracked lock file gives them, as after a commit
-// that nobody followed with "npm ci". It names the lock files from cwd.
-func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string) (found []receipt.Forbidden) {
-	versions := map[string]string{} // by the package's folder
-	read := map[string]bool{}
-	for _, e := range loaded {
-		project, _, _ := strings.Cut(e.record, "/node_modules/")
-		lockFile := project + "/package-lock.json"
-		if _, pinned := tracked.Find(lockFile); pinned && !read[project] {
-			read[project] = true
-			maps.Copy(versions, lockedVersions(project))
-		}
-		if wanted := versions[e.record]; wanted != "" && e.Version != "" && e.Version != wanted {
-			declaredIn, _ := filepath.Rel(cwd, lockFile)
-			found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: wanted, DeclaredIn: declaredIn})
-		}
-	}
-	return found
-}
-
-// lockedVersions has none for a project that another package manager installed.
-func lockedVersions(project string) map[string]string {
-	if _, err := os.Stat(project + "/node_modules/.package-lock.json"); err != nil {
-		return nil
-	}
-	var lock struct {
-		Packages map[string]PackageJSON `json:"packages"`
-	}
-	_ = readJSON(project+"/package-lock.json", &lock) // npm reports a broken one
-	versions := map[string]string{}
-	for folder, pkg := range lock.Packages {
-		versions[path.Join(project, folder)] = pkg.Version
-	}
-	return versions
 }

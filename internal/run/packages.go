@@ -28,7 +28,9 @@ func (e *execution) recordPackages() {
 	}
 	loaded := lists.Loaded(e.record.Loaded)
 	described.LoadedPackages = packages.Names(loaded)
-	e.record.Unlocked = packages.Unlocked(loaded, e.view.Files, source.RealPath(e.spec.Cwd))
+	if len(loaded) > 0 { // so its loads were observed, and there is a classifier
+		e.record.Unlocked = packages.Unlocked(loaded, e.view.Files, source.RealPath(e.spec.Cwd), e.classifier.IsDeclaredForNode)
+	}
 }
 
 // addPackages adds a list to the receipt, unless another check has, and returns its hash.

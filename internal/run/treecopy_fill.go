@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qualify/qualify/internal/loaded"
+	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/sandbox"
 	"github.com/qualify/qualify/internal/source"
 )
@@ -27,7 +28,7 @@ func (e *execution) fillCopy(ctx context.Context) error {
 	if err := e.copyTracked(ctx); err != nil {
 		return err
 	}
-	for _, path := range e.copiedUntracked() {
+	for _, path := range slices.Concat(e.copiedUntracked(), e.nodePlugins()) {
 		if err := e.copyVisible(ctx, path); err != nil {
 			return err
 		}
@@ -93,6 +94,19 @@ func (e *execution) copiedUntracked() (paths []string) {
 		}
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !e.inTree(path) })
+}
+
+// nodePlugins are the installed packages that depend on a tracked one. Node follows a link before it looks for
+// dependencies, so a linked plugin would load a second instance of the member, from the real tree.
+func (e *execution) nodePlugins() []string {
+	var tracked []string
+	for _, file := range e.view.Files {
+		if dir, isPackage := strings.CutSuffix(file.Name, "/package.json"); isPackage {
+			tracked = append(tracked, dir)
+		}
+	}
+	dependents := packages.ReadNodeGraph(tracked).Dependents(tracked)
+	return slices.DeleteFunc(dependents, func(dir string) bool { return !e.inTree(dir) || !strings.Contains(dir, "/node_modules/") })
 }
 
 // copyVisible copies what the check sees at and below a real path.

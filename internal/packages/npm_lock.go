@@ -1,0 +1,191 @@
+package packages
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/source"
+)
+
+// A lock is what a tracked lock file says of versions. An empty version stands for any.
+type lock struct {
+	file string
+	// byFolder has the versions that are wanted where a real folder is, or is linked to. Where the file doesn't
+	// say what belongs in a folder, one of those in byName will do. That is nil if the file couldn't be read.
+	byFolder map[string][]string
+	byName   map[string][]string
+}
+
+// lockFiles are known by the record that their package manager leaves in node_modules, as a project may hold the
+// lock file of one and be installed with another.
+var lockFiles = []struct {
+	record, name string
+	read         func(l *lock, tracked receipt.SourceFiles)
+}{
+	{".package-lock.json", "package-lock.json", (*lock).readNpm},
+	{".modules.yaml", "pnpm-lock.yaml", (*lock).readPnpm},
+	{".yarn-state.yml", "yarn.lock", (*lock).readYarn},
+	{".yarn-integrity", "yarn.lock", (*lock).readYarn},
+}
+
+// Unlocked lists the npm packages that have another version than a tracked lock file gives them, as after a commit
+// that nobody installed, and the declared ones that it lacks. It names the lock files from cwd.
+func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclared func(folder string) bool) (found []receipt.Forbidden) {
+	locks := map[string]*lock{}
+	for _, e := range loaded {
+		project, _, isNode := strings.Cut(e.record, "/node_modules/")
+		if !isNode || e.Version == "" {
+			continue
+		}
+		if locks[project] == nil {
+			locks[project] = readLock(project, tracked)
+		}
+		l := locks[project]
+		if requirement := l.unmetBy(e, isDeclared); requirement != "" {
+			declaredIn, _ := filepath.Rel(cwd, l.file)
+			found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: requirement, DeclaredIn: declaredIn})
+		}
+	}
+	return found
+}
+
+// unmetBy returns what the lock has in place of an installed package's version, or "".
+func (l *lock) unmetBy(e *Entry, isDeclared func(folder string) bool) string {
+	isMet := func(version string) bool { return version == "" || bare(version) == bare(e.Version) }
+	versions := slices.Concat(l.byName[e.Name], l.byName[lastName(e.record)]) // it may be installed under an alias
+	if wanted := l.byFolder[e.record]; wanted != nil {
+		versions = slices.DeleteFunc(slices.Clone(wanted), isMet)
+	} else if l.byName == nil || slices.ContainsFunc(versions, isMet) || isNested(e.record) || !isDeclared(e.record) {
+		return ""
+	} else if versions == nil {
+		return "none"
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(versions))), " or ")
+}
+
+// isNested reports whether a package lies in another. It may have come in that one's archive, and then be in no lock file.
+func isNested(folder string) bool {
+	return strings.Count(folder, "/node_modules/")-strings.Count(folder, "/.pnpm/") > 1
+}
+
+// bare is a version as the registry lists it.
+func bare(version string) string {
+	version, _, _ = strings.Cut(version, "+")
+	return strings.TrimLeft(version, "v=")
+}
+
+// readLock returns an empty lock for a file that isn't tracked, or is broken. The package manager reports the latter.
+func readLock(project string, tracked receipt.SourceFiles) *lock {
+	l := &lock{byFolder: map[string][]string{}}
+	var latest time.Time
+	var read func(*lock, receipt.SourceFiles)
+	for _, kind := range lockFiles {
+		if info, err := os.Stat(project + "/node_modules/" + kind.record); err == nil && info.ModTime().After(latest) {
+			latest = info.ModTime()
+			l.file = project + "/" + kind.name
+			read = kind.read
+		}
+	}
+	if _, pinned := tracked.Find(l.file); pinned {
+		read(l, tracked)
+	}
+	return l
+}
+
+func (l *lock) add(name, version string) {
+	if l.byName == nil {
+		l.byName = map[string][]string{}
+	}
+	l.byName[name] = append(l.byName[name], version)
+}
+
+func (l *lock) readNpm(receipt.SourceFiles) {
+	var file struct {
+		Packages map[string]PackageJSON `json:"packages"`
+	}
+	_ = readJSON(l.file, &file)
+	for folder, pkg := range file.Packages {
+		l.byFolder[path.Join(path.Dir(l.file), folder)] = []string{pkg.Version}
+		l.add(lastName(folder), pkg.Version)
+	}
+}
+
+// lastName is that of the package in a folder such as node_modules/a/node_modules/@b/c.
+func lastName(folder string) string {
+	parts := strings.Split(folder, "node_modules/")
+	return parts[len(parts)-1]
+}
+
+// pnpmKey is NAME@VERSION or NAME@ADDRESS, perhaps with peers in brackets. Up to pnpm 8 it starts with a slash.
+var pnpmKey = regexp.MustCompile(`^/?(@?[^@]+)@(\d[^(]*)?`)
+
+func (l *lock) readPnpm(tracked receipt.SourceFiles) {
+	type dependencies map[string]struct{ Version string }
+	var file struct {
+		Format    string `yaml:"lockfileVersion"`
+		Packages  map[string]struct{ Name, Version string }
+		Importers map[string]struct {
+			Needed   dependencies `yaml:"dependencies"`
+			Dev      dependencies `yaml:"devDependencies"`
+			Optional dependencies `yaml:"optionalDependencies"`
+		}
+	}
+	// The packages of pnpm itself may go first, in a document of their own.
+	documents := strings.Split(ReadFile(l.file), "\n---\n")
+	err := yaml.Unmarshal([]byte(documents[len(documents)-1]), &file)
+	if major, _, _ := strings.Cut(file.Format, "."); err != nil || major != "6" && major != "9" {
+		return
+	}
+	l.byName = map[string][]string{}
+	versions := map[string]string{}
+	for key, pkg := range file.Packages {
+		name := pkg.Name
+		versions[key] = pkg.Version
+		if match := pnpmKey.FindStringSubmatch(key); match != nil {
+			name = cmp.Or(name, match[1])
+			versions[key] = cmp.Or(pkg.Version, match[2])
+		}
+		l.add(name, versions[key])
+	}
+	for importer, all := range file.Importers {
+		dir := path.Join(path.Dir(l.file), importer)
+		if _, seen := tracked.Find(dir + "/package.json"); !seen {
+			continue
+		}
+		direct := dependencies{}
+		maps.Copy(direct, all.Needed)
+		maps.Copy(direct, all.Dev)
+		maps.Copy(direct, all.Optional)
+		for name, dependency := range direct {
+			reference, _, _ := strings.Cut(dependency.Version, "(")
+			folder := source.RealPath(path.Join(dir, "node_modules", name))
+			if version := cmp.Or(versions[name+"@"+reference], versions["/"+name+"@"+reference]); version != "" {
+				l.byFolder[folder] = append(l.byFolder[folder], version)
+			}
+		}
+	}
+}
+
+var (
+	// yarnEntry is the same in Yarn's own format and in the YAML of Yarn 2: what was asked for, and then the version.
+	yarnEntry = regexp.MustCompile(`(?m)^([^\s#].*):\r?\n(?:  name .*\n)?  version:? "?([^"\s]+)`)
+	yarnName  = regexp.MustCompile(`(?:^|, )"?(@?[^@]+)@`)
+)
+
+func (l *lock) readYarn(receipt.SourceFiles) {
+	for _, entry := range yarnEntry.FindAllStringSubmatch(ReadFile(l.file), -1) {
+		for _, name := range yarnName.FindAllStringSubmatch(entry[1], -1) {
+			l.add(name[1], entry[2])
+		}
+	}
+}
