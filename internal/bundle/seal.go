@@ -172,13 +172,21 @@ func recordedSums(r *receipt.Receipt, more ...receipt.File) map[string]receipt.S
 }
 
 // encode indents the receipt, but keeps the entry of each pinned or loaded file on one line, for grep.
-// JSON has no raw line break inside a string, so only white space is replaced.
 func encode(w io.Writer, r *receipt.Receipt) error {
-	var text strings.Builder
-	if err := json.MarshalWrite(&text, r, Encoding(), jsontext.WithIndent(" ")); err != nil {
+	if err := json.MarshalWrite(lineJoiner{w}, r, Encoding(), jsontext.WithIndent(" ")); err != nil {
 		return err
 	}
-	text.WriteByte('\n')
-	_, err := strings.NewReplacer("{\n     \"", `{"`, ",\n     \"", `, "`, "\n    }", "}").WriteString(w, text.String())
+	_, err := io.WriteString(w, "\n")
 	return err
+}
+
+// JSON has no raw line break inside a string, so these replace only white space.
+var entryBreaks = strings.NewReplacer("{\n     \"", `{"`, ",\n     \"", `, "`, "\n    }", "}")
+
+// A lineJoiner takes the line breaks out of entries. The encoder writes each with the tokens around it.
+type lineJoiner struct{ to io.Writer }
+
+func (j lineJoiner) Write(p []byte) (int, error) {
+	_, err := entryBreaks.WriteString(j.to, string(p))
+	return len(p), err
 }

@@ -66,6 +66,20 @@ func TestEncodeEqualsTheEncoder(t *testing.T) {
 	})
 }
 
+func TestEachPinnedFileIsOneLine(t *testing.T) {
+	const count = 2000 // many times the encoder's buffer
+	var files receipt.SourceFiles
+	for i := range count {
+		files = append(files, receipt.SourceFile{Name: strings.Repeat("f", 1+i%97), FileSum: receipt.FileSum{Sum: digest.Bytes(nil)}})
+	}
+	var text strings.Builder
+	err := encode(&text, &receipt.Receipt{SourceSnapshots: []receipt.Snapshot{{Files: files}}})
+	entry := `f": {"sha256": "` + digest.Bytes(nil).SHA256 + `", "size": 0}`
+	if found := strings.Count(text.String(), entry); err != nil || found != count {
+		t.Errorf("%d entries are on one line, %v:\n%.600s", found, err, text.String())
+	}
+}
+
 func TestSumsKeepEveryName(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		segment := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a", " ", "*", `\`, "n", "\n", "\r", "-", "\xff", "é", "a.", "\t"}), 1, 5),
