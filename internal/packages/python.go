@@ -62,7 +62,11 @@ func (lists Lists) Python() (all []*Entry) {
 // IsFromWheel tells what pip and its like installed from the packages of conda and the system, which are asked for
 // by other names.
 func (e *Entry) IsFromWheel() bool {
-	return slices.Contains([]string{"pip", "uv", "poetry", "pdm"}, ImportName(word.FindString(ReadFile(e.record+"/INSTALLER"))))
+	installer := ImportName(word.FindString(ReadFile(e.record + "/INSTALLER")))
+	if installer == "" { // as some releases of PDM leave it, and so do some systems
+		return ReadFile(path.Join(e.record, "../../../../pyvenv.cfg")) != ""
+	}
+	return slices.Contains([]string{"pip", "uv", "poetry", "pdm"}, installer)
 }
 
 var (
