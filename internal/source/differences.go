@@ -33,7 +33,6 @@ var (
 	absentSubmodule = &differenceKind{"missing", `run "git submodule update --init --recursive", or name an unused submodule under "exclude"`}
 	movedSubmodule  = &differenceKind{"modified", `run "git submodule update --init --recursive"`}
 	unmatched       = &differenceKind{"unmatched", `"paths" are literal and relative to "root", and each must name something that is committed`}
-	excluded        = &differenceKind{"tracked", `"exclude" can't leave out a tracked file in scope: narrow "paths" instead`}
 )
 
 type differences []difference

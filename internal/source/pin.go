@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -124,26 +123,12 @@ func (p *Pin) cannotCompare(err error) error {
 		Hint: "git's filters run in the sandbox, so they must work without the network"}
 }
 
-// placeholders keep an otherwise untracked folder in git. They stay pinned when "exclude" names that folder.
-var placeholders = []string{".gitkeep", ".keep", ".gitignore"}
-
-// scope returns the revision's files that "paths" names, and notes where "paths" or "exclude" is wrong.
+// scope returns the revision's files that "paths" names, and notes where "paths" is wrong.
 func (p *Pin) scope() []blob {
 	for _, name := range p.Paths {
 		overlaps := func(submodule string) bool { return within(name, submodule) || within(submodule, name) }
 		if len(below(p.tree, name, nameOf)) == 0 && !slices.ContainsFunc(p.unlisted, overlaps) {
 			p.differences.add(unmatched, name, `named in "paths", but the revision has no such file or folder`)
-		}
-	}
-	for _, name := range p.Exclude {
-		for _, b := range below(p.tree, name, nameOf) {
-			placeholder := b.name != name && slices.Contains(placeholders, path.Base(b.name))
-			// A submodule under "exclude" may be absent. Where it is checked out, it stays pinned.
-			optional := strings.HasPrefix(b.repo.prefix, name+"/")
-			if p.paths.Covers(b.name) && !placeholder && !optional {
-				p.differences.add(excluded, name, `named in "exclude", but `+b.name+" is tracked and in scope")
-				break
-			}
 		}
 	}
 	if p.paths["."] {
