@@ -5,9 +5,18 @@ import (
 	"slices"
 )
 
-// ReadsWithout returns the fewest paths that hold the revision's files in reads, but not the hidden ones or git's own.
-// It also returns the hidden paths that no source has.
+// IsGit reports whether an entry of "reads" asks for the repository.
+func IsGit(read string) bool { return path.Base(read) == ".git" }
+
+// SeesGit reports whether a check with these "reads" sees the repository.
+func SeesGit(reads []string) bool { return reads == nil || slices.ContainsFunc(reads, IsGit) }
+
+// ReadsWithout returns the fewest paths that hold the revision's files in reads, but not the hidden ones, nor git's
+// own unless reads asks for the repository. It also returns the hidden paths that no source has.
 func (s *Set) ReadsWithout(reads, hidden []string) (narrowed, unknown []string) {
+	if i := slices.IndexFunc(reads, IsGit); i >= 0 {
+		narrowed = append(narrowed, reads[i])
+	}
 	known := PathSet{}
 	for _, p := range s.Pins {
 		root := string(p.Root)
@@ -18,7 +27,7 @@ func (s *Set) ReadsWithout(reads, hidden []string) (narrowed, unknown []string) 
 				known[typed] = true
 			}
 		}
-		for _, name := range p.allBut(names) {
+		for _, name := range p.allBut(names, SeesGit(reads)) {
 			narrowed = append(narrowed, overlaps(path.Join(root, name), reads)...)
 		}
 	}
@@ -43,7 +52,7 @@ func (p *Pin) blobsBelow(name string) []blob {
 	return below(p.tree, name, func(b blob) string { return b.name })
 }
 
-func (p *Pin) allBut(hidden []string) (names []string) {
+func (p *Pin) allBut(hidden []string, withGits bool) (names []string) {
 	split := PathSet{".": true}
 	for _, name := range hidden {
 		for ; name != "."; name = path.Dir(name) {
@@ -56,7 +65,7 @@ func (p *Pin) allBut(hidden []string) (names []string) {
 		for !split[path.Dir(name)] {
 			name = path.Dir(name)
 		}
-		if isGits, _ := path.Match(".git*", name); !isGits && !left.Covers(name) {
+		if isGits, _ := path.Match(".git*", name); (withGits || !isGits) && !left.Covers(name) {
 			names = append(names, name)
 		}
 		rest = rest[max(1, len(p.blobsBelow(name))):]

@@ -66,7 +66,7 @@ func (v *View) namedIn(words []string) (paths []string) {
 
 // modulesIn finds the hidden files and folders of a work tree that hold a module which couldn't be imported.
 func (v *View) modulesIn(complaints string) (paths []string) {
-	if strings.Contains(complaints, "not a git") && v.Reads != nil {
+	if strings.Contains(complaints, "not a git") && !source.SeesGit(v.Reads) {
 		return []string{v.planner.sources.Trees[0].Top + "/.git"}
 	}
 	imports := regexp.MustCompile(`(?:No module named|cannot import name|Cannot find module|package) ['"]([^'"]+)['"]`)
@@ -182,6 +182,8 @@ func (v *View) remedyFor(path string) receipt.HiddenPath {
 		hidden.Key = "tools"
 		path = installation
 	case p.treeOf(path) != nil && (len(p.Compiled([]string{path})) > 0 || inBuildFolder(path[len(p.treeOf(path).Top):])):
+		hidden.Key = "produces"
+	case p.treeOf(path) != nil && len(v.built) > 0 && filepath.Ext(path) == ".py": // as an input, an old one would pass
 		hidden.Key = "produces"
 	}
 	hidden.Value = receipt.Name(p.asTyped(path))

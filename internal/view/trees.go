@@ -116,7 +116,7 @@ func (v *View) addTrees() {
 	v.Folders = v.tree.folders
 	v.visible = append(v.visible, p.roots...)
 	for _, tree := range p.sources.Trees {
-		if v.Reads == nil {
+		if source.SeesGit(v.Reads) {
 			v.visible = append(v.visible, tree.GitFolders...)
 		}
 	}
@@ -128,16 +128,24 @@ func (v *View) planTrees(kept, way []string) *treeView {
 	t := &treeView{files: Narrow(p.sources.Tracked, reads)}
 	for _, tree := range p.sources.Trees {
 		inner := slices.DeleteFunc(slices.Clone(kept), func(path string) bool { return sandbox.Within(tree.Top, path) })
+		var repositories []string
+		if source.SeesGit(reads) {
+			for _, dir := range tree.GitFolders {
+				repositories = append(repositories, dir+"/.git")
+			}
+		}
 		if reads != nil {
-			t.hide(tree.Top, slices.Concat(inner, reads), append(way, tree.Top))
+			t.hide(tree.Top, slices.Concat(inner, reads, repositories), append(way, tree.Top))
 		}
 		for _, path := range tree.Untracked {
-			ownGit := filepath.Base(path) == ".git" && slices.Contains(tree.GitFolders, filepath.Dir(path))
-			if reads == nil && !ownGit || source.NewPathSet(reads...).Covers(path) {
+			if slices.Contains(repositories, path) {
+				continue
+			}
+			if reads == nil || source.NewPathSet(reads...).Covers(path) {
 				t.hide(path, inner, way)
 			}
 			// What stands in the place of a product is stale, even inside an input or a tool.
-			if v.built.Covers(path) && !ownGit {
+			if v.built.Covers(path) {
 				t.hide(path, inside(inner, path), way)
 			}
 			// setuptools ships every file in this list, even one that the revision no longer asks for.

@@ -292,6 +292,7 @@ func (p *Planner) Faults(spec *manifest.Check) (faults []string) {
 	}
 	for _, path := range spec.Reads {
 		switch real := source.RealPath(path); {
+		case source.IsGit(path): // an unpacked archive has none
 		case p.treeOf(real) == nil:
 			fault(`reads: %s leads out of the sources; name it under "inputs" or "tools", or add its repository to "sources"`, path)
 		case !p.sources.IsTracked(real):
