@@ -19,6 +19,7 @@ type interpreter struct {
 	// prefix is its environment as the manifest names it: a folder of the project, or a variable. It is empty for
 	// the python3 on PATH.
 	prefix    string
+	program   string   // on this machine
 	sites     []string // where its packages are
 	activate  string   // the step that sets the variable, if it isn't set to this environment
 	needsHome bool
@@ -36,7 +37,7 @@ func (p *project) python(dir string) interpreter {
 				activate = ""
 				p.leaveOut(local)
 			}
-			found = append(found, interpreter{prefix: prefix, sites: sitePackages(folder), activate: activate})
+			found = append(found, interpreter{prefix: prefix, program: folder + "/bin/python", sites: sitePackages(folder), activate: activate})
 		}
 	}
 	add(os.Getenv("VIRTUAL_ENV"), "${VIRTUAL_ENV}", "")
@@ -158,7 +159,7 @@ func (p *project) pythonOnPath(dir string) interpreter {
 		// Only pyenv's shims find their installation without HOME.
 		shim := strings.Contains(program, "/shims/") && !strings.Contains(program, "pyenv")
 		userSite := strings.Contains(sites, "/.local/lib/") || strings.Contains(sites, "/Library/Python/")
-		p.pythons[dir] = interpreter{sites: strings.Split(sites, "\n"), needsHome: shim || userSite}
+		p.pythons[dir] = interpreter{program: program, sites: strings.Split(sites, "\n"), needsHome: shim || userSite}
 	}
 	return p.pythons[dir]
 }

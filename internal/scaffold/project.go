@@ -34,6 +34,7 @@ type project struct {
 	// A monorepo has hundreds of projects, which mostly share their Python.
 	environments map[string][]string    // by the folder that holds them
 	pythons      map[string]interpreter // by the folder that chooses the version
+	uvCaches     map[string]string      // by the build's requirements and the Python
 }
 
 var (
@@ -47,7 +48,7 @@ var (
 
 func survey(dir string) (*project, error) {
 	p := &project{dir: dir, exclude: map[string]bool{}, ids: map[string]int{},
-		environments: map[string][]string{}, pythons: map[string]interpreter{}}
+		environments: map[string][]string{}, pythons: map[string]interpreter{}, uvCaches: map[string]string{}}
 	tracked, err := p.git("--cached")
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,11 +38,15 @@ type pythonProject struct {
 	python  interpreter
 	members []string // of its workspace, below it
 	unseen  []string // the members of the workspace around it that it doesn't depend on
+	// configured says that it has settings for pytest, by which it may name its tests as it likes.
+	configured bool
 }
 
 var (
-	pytestFiles   = []string{"test_*.py", "*_test.py"}
-	unittestFiles = []string{"test*.py"}
+	pytestFiles    = []string{"test_*.py", "*_test.py"}
+	unittestFiles  = []string{"test*.py"}
+	pytestSettings = []string{"pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"}
+	pytestSection  = regexp.MustCompile(`(?m)^\[(?:tool[.:])?pytest`)
 )
 
 func (p *project) pyproject(dir string) (config pyproject) {
@@ -94,9 +99,8 @@ func (p *project) uvWorkspace(dir string) workspace {
 // addPython adds the checks of one project, and reports whether it has any.
 func (p *project) addPython(dir string, members, unseen []string) bool {
 	py := &pythonProject{project: p, pyproject: p.pyproject(dir), root: dir, members: members, unseen: unseen}
-	// A project may name its tests as it likes, and say so in its configuration.
-	configured := p.exists(dir, "pytest.ini") || strings.Contains(p.read(dir, "pyproject.toml"), "[tool.pytest")
-	hasTests := len(py.own(pytestFiles...)) > 0 || configured && len(members) == 0 || py.mentions(unittestFiles, "unittest")
+	py.configured = p.exists(dir, "pytest.ini") || pytestSection.MatchString(py.readAll(pytestSettings...))
+	hasTests := len(py.own(pytestFiles...)) > 0 || py.configured && len(members) == 0 || py.mentions(unittestFiles, "unittest") || py.usesDjango()
 	notebooks := py.own("*.ipynb")
 	if !hasTests && len(notebooks) == 0 {
 		return false
@@ -107,7 +111,7 @@ func (p *project) addPython(dir string, members, unseen []string) bool {
 		p.step("%s", py.python.activate)
 	}
 	if hasTests {
-		py.addSuites(py.runners(configured))
+		py.addSuites(py.runners())
 	}
 	py.addNotebooks(notebooks)
 	return len(p.checks) > before
@@ -124,12 +128,21 @@ func (py *pythonProject) mentions(patterns []string, text string) bool {
 	return slices.ContainsFunc(py.own(patterns...), func(name string) bool { return strings.Contains(py.read(name), text) })
 }
 
+func (py *pythonProject) readAll(names ...string) (text string) {
+	for _, name := range names {
+		text += py.read(py.root, name) + "\n"
+	}
+	return text
+}
+
 // runners prefers pytest, which runs unittest's tests too, except those that load_tests adds.
-func (py *pythonProject) runners(configured bool) []string {
-	wantsPytest := configured || py.mentions(append([]string{"conftest.py"}, pytestFiles...), "pytest") || py.mentions(pytestFiles, "\ndef test")
+func (py *pythonProject) runners() []string {
+	wantsPytest := py.configured || py.mentions(append([]string{"conftest.py"}, pytestFiles...), "pytest") || py.mentions(pytestFiles, "\ndef test")
 	loadsTests := py.mentions([]string{"test*.py", "__init__.py"}, "def load_tests(")
 	pytestServes := py.python.has("pytest") && len(py.own(pytestFiles...)) > 0
 	switch {
+	case !wantsPytest && !py.python.has("pytest-django") && py.djangoCommand() != nil:
+		return []string{"django"}
 	case loadsTests && wantsPytest:
 		return []string{"pytest", "unittest"}
 	case loadsTests, !wantsPytest && !pytestServes && py.mentions(unittestFiles, "unittest"):
@@ -148,8 +161,15 @@ func (py *pythonProject) addSuite(runner, id, scope string) *check {
 		c.Env["PYTHONPATH"] = "src"
 	}
 	program := py.python.use(c)
+	if runner == "django" {
+		c.runScript([]string{program, "-c"}, initFile("unittest_report.py"), append([]string{c.reportPath()}, py.djangoCommand()...)...)
+		return c
+	}
 	if runner == "unittest" {
 		c.runScript([]string{program, "-c"}, initFile("unittest_report.py"), c.reportPath(), "discover")
+		if py.usesDjango() {
+			py.step(`if the tests%s need Django's runner, replace "discover" in %s with "django", "test" and "--settings=MODULE"`, where(py.root), ManifestFile)
+		}
 		// Discovery enters only packages.
 		for _, folder := range []string{"test", "tests"} {
 			if py.has(path.Join(py.root, folder), unittestFiles...) && !py.exists(py.root, folder, "__init__.py") {
@@ -162,8 +182,32 @@ func (py *pythonProject) addSuite(runner, id, scope string) *check {
 	for _, member := range py.members {
 		c.Argv = append(c.Argv, "--ignore="+from(py.root, member))
 	}
+	py.collectUnittestFiles(c)
 	py.require("pytest")
 	return c
+}
+
+// collectUnittestFiles has pytest run the files, such as tests.py, in which by default only unittest looks for tests.
+func (py *pythonProject) collectUnittestFiles(c *check) {
+	var files []string
+	patterns := slices.Clone(pytestFiles)
+	for _, name := range py.own(unittestFiles...) {
+		if matches(name, pytestFiles...) {
+			continue
+		}
+		if text := py.read(name); strings.Contains(text, "TestCase") && strings.Contains(text, "def test") {
+			files = append(files, name)
+			patterns = append(patterns, literal(path.Base(name)))
+		}
+	}
+	slices.Sort(patterns)
+	switch {
+	case len(files) == 0, strings.Contains(py.readAll(pytestSettings...), "python_files"):
+	case py.configured:
+		py.omit("%s: the project's settings for pytest don't collect them", plain.List(files))
+	default:
+		c.Argv = append(c.Argv, "--override-ini=python_files="+strings.Join(slices.Compact(patterns), " "))
+	}
 }
 
 func (py *pythonProject) hasSrcLayout() bool {

@@ -26,70 +26,104 @@ var (
 // addSuites runs the tests on the tree, and again on the wheel. With extension modules only the wheel can be imported.
 func (py *pythonProject) addSuites(runners []string) {
 	code := py.shippedCode()
-	config := py.read(py.root, "setup.py") + py.read(py.root, "pyproject.toml")
-	native := len(py.own(extensionSources...)) > 0 && extensionBuild.MatchString(config)
-	testsInside := slices.ContainsFunc(py.own(pytestFiles...), func(name string) bool { return inAny(name, code) })
+	if len(py.own(extensionSources...)) > 0 && extensionBuild.MatchString(py.buildConfig()) {
+		py.addWheelSuites(runners, "", code, py.addWheel())
+		return
+	}
 	var onTree []*check
-	if !native {
-		for _, runner := range runners {
-			onTree = append(onTree, py.addSuite(runner, runner, "The "+runner+" suite"))
-		}
-		if !py.isPackage() {
-			return
-		}
-		if obstacle := py.wheelObstacle(code, testsInside); obstacle != "" {
-			py.omit("the wheel%s, as %s", where(py.root), obstacle)
+	for _, runner := range runners {
+		onTree = append(onTree, py.addSuite(runner, runner, "The "+runner+" suite"))
+	}
+	if !py.isPackage() {
+		return
+	}
+	if obstacle := py.wheelObstacle(code); obstacle != "" {
+		py.omit("the wheel%s, as %s", where(py.root), obstacle)
+		return
+	}
+	generates := slices.ContainsFunc(py.ignored, func(name string) bool { return isBeside(name, code) || py.buildWrites(name) })
+	testsInside := slices.ContainsFunc(py.own(pytestFiles...), func(name string) bool { return inAny(name, code) })
+	if testsInside {
+		py.omit("tests of the wheel%s, as they lie inside the package", where(py.root))
+		if !generates {
 			return
 		}
 	}
 	build := py.addWheel()
-	py.takeVersionFiles(build, config, code, onTree)
-	for _, runner := range runners {
-		id := runner
-		if !native {
-			id += "-wheel"
+	if generates {
+		for _, c := range onTree {
+			py.addBuiltFiles(c, build)
 		}
-		c := py.addSuite(runner, id, "The "+runner+" suite on the built wheel")
-		c.About = `The wheel's files take the place of the package's source. If a test misses one, the wheel lacks it.`
-		c.Needs = []string{build.ID}
-		c.Reads = py.allBut(slices.Concat(py.unseen, code))
-		c.Env["PYTHONPATH"] = wheelFolder
-		if len(code) > 0 {
-			c.wrap("sh", "-c", py.linkWheel(code)+` && exec "$@"`, c.ID)
-		}
+	}
+	if !testsInside {
+		py.addWheelSuites(runners, "-wheel", code, build)
 	}
 }
 
-// takeVersionFiles gives the tests on the tree the version files that the build's configuration names, from the new wheel.
-func (py *pythonProject) takeVersionFiles(build *check, config string, code []string, onTree []*check) {
-	top := py.root
+func (py *pythonProject) buildConfig() string {
+	return py.readAll("setup.py", "pyproject.toml", "hatch.toml")
+}
+
+// buildWrites reports whether an ignored file is a module that the build's configuration names.
+func (py *pythonProject) buildWrites(name string) bool {
+	return path.Ext(name) == ".py" && inAny(name, []string{py.root}) && strings.Contains(py.buildConfig(), path.Base(name))
+}
+
+// isBeside reports whether an ignored file lies among the code, and so may have come from the build.
+func isBeside(name string, code []string) bool {
+	return inAny(name, code) && !source.IsCache(name) && !strings.Contains(name, ".egg-info")
+}
+
+// importRoot is the folder in which the tree has what the wheel has at its top.
+func (py *pythonProject) importRoot() string {
 	if py.hasSrcLayout() {
-		top = code[0]
+		return "src"
 	}
-	for _, name := range py.ignored {
-		if !inAny(name, code) || !slices.Contains(source.VersionFiles, path.Base(name)) || !strings.Contains(config, path.Base(name)) {
-			continue
-		}
-		py.leaveOut(name)
-		command := "cp " + shellWord(path.Join(wheelFolder, from(top, name))) + " " + shellWord(from(py.root, name))
-		for _, c := range onTree {
-			c.Needs = []string{build.ID}
-			c.wrap("sh", "-c", command+` && exec "$@"`, c.ID)
+	return "."
+}
+
+// addBuiltFiles gives a check on the tree all that only the wheel has: what the build generated, and the metadata
+// that goes with it. Some versions of cp fail when they skip a file, so its exit code doesn't count.
+func (py *pythonProject) addBuiltFiles(c, build *check) {
+	c.About = "The tests run on the tree, which gets the files that only the new wheel has."
+	c.Needs = []string{build.ID}
+	py.prepare(c, "cp -Rn "+wheelFolder+"/. "+py.importRoot()+"; rm -r "+wheelFolder)
+}
+
+// prepare runs a command before the tests. It removes an old installation's metadata, which would hide the wheel's.
+func (py *pythonProject) prepare(c *check, command string) {
+	if !py.has(py.root, "PKG-INFO") { // a committed one must stay
+		command = "rm -rf " + path.Join(py.importRoot(), "*.egg-info") + " && " + command
+	}
+	c.wrap("sh", "-c", command+` && exec "$@"`, c.ID)
+}
+
+func (py *pythonProject) addWheelSuites(runners []string, suffix string, code []string, build *check) {
+	for _, runner := range runners {
+		c := py.addSuite(runner, runner+suffix, "The "+runner+" suite on the built wheel")
+		c.About = `The wheel's files take the place of the package's source. If a test misses one, the wheel lacks it.`
+		c.Needs = []string{build.ID}
+		c.Env["PYTHONPATH"] = wheelFolder
+		if len(code) > 0 {
+			c.Reads = append(py.allBut(slices.Concat(py.unseen, code)), ".git")
+			py.prepare(c, py.linkWheel(code))
 		}
 	}
 }
 
 // linkWheel returns the command that puts the wheel's files where the hidden source was, as tests also reach a
-// package by its path: to collect its doctests, or to read its version.
+// package by its path: to collect its doctests, or to read its version. Each file gets a link, since a walk doesn't
+// enter a linked folder. What the wheel lacks is left for the tests to miss.
 func (py *pythonProject) linkWheel(code []string) string {
+	const link = `cp -Rs "$PWD"/` + wheelFolder + "/"
 	if py.hasSrcLayout() {
-		return `mkdir -p src && ln -s "$PWD"/` + wheelFolder + "/* src"
+		return "mkdir -p src && " + link + "* src"
 	}
-	command := "ln -s"
+	command := "for name in"
 	for _, name := range code {
-		command += " " + shellWord(path.Join(wheelFolder, from(py.root, name)))
+		command += " " + shellWord(from(py.root, name))
 	}
-	return command + " ."
+	return command + "; do " + link + `"$name" . || true; done`
 }
 
 func (py *pythonProject) isPackage() bool {
@@ -101,17 +135,18 @@ func (py *pythonProject) isPackage() bool {
 	return py.BuildSystem.Backend != "" || py.exists(py.root, "setup.py") || py.Project.Name != "" && py.hasSrcLayout()
 }
 
-func (py *pythonProject) wheelObstacle(code []string, testsInside bool) string {
-	missing := slices.DeleteFunc(py.buildRequirements(), py.python.has)
-	switch {
-	case len(code) == 0:
+func (py *pythonProject) wheelObstacle(code []string) string {
+	if len(code) == 0 {
 		return "init can't tell which folder it ships"
-	case testsInside:
-		return "the tests lie inside the package"
-	case len(missing) > 0:
+	}
+	if missing := py.missingForBuild(); len(missing) > 0 && py.uvCache() == "" {
 		return "building it takes " + plain.List(missing) + ": install that, remove " + ManifestFile + " and run init again"
 	}
 	return ""
+}
+
+func (py *pythonProject) missingForBuild() []string {
+	return slices.DeleteFunc(py.buildRequirements(), py.python.has)
 }
 
 // buildRequirements leaves out those with a marker, which may not be for this machine.
@@ -158,31 +193,14 @@ func (py *pythonProject) addWheel() *check {
 	if py.has(py.root, "Cargo.toml") {
 		c.useCargo()
 	}
-	missing := slices.DeleteFunc(py.buildRequirements(), py.python.has)
-	if len(missing) > 0 && !py.buildThroughUV(c) {
+	if missing := py.missingForBuild(); len(missing) > 0 && !py.buildThroughUV(c) {
 		py.step("install %s for the project's Python%s: the wheel is built with what is installed", plain.List(missing), where(py.root))
 	}
+	// What the build writes must not reach it from an earlier one, as an input.
+	for _, name := range py.ignored {
+		if py.buildWrites(name) {
+			py.leaveOut(name)
+		}
+	}
 	return c
-}
-
-// buildThroughUV takes the backend from uv's cache, if there is one. "uv sync" leaves it there, and never in the environment.
-func (py *pythonProject) buildThroughUV(c *check) bool {
-	if !py.exists(py.root, "uv.lock") {
-		return false
-	}
-	cache := py.ask(py.root, "uv", "cache", "dir")
-	if cache == "" {
-		return false
-	}
-	c.About = `The project's own backend builds it, from the cache that "uv sync" filled. The wheel joins the receipt.`
-	uv := []string{"uv", "run", "--offline", "--no-project", "--python=" + c.Interpreter[0]}
-	for _, requirement := range py.buildRequirements() {
-		uv = append(uv, "--with="+literal(requirement))
-	}
-	c.Interpreter[0] = "python"
-	c.wrap(uv...)
-	c.Env["UV_CACHE_DIR"] = portable(cache, "UV_CACHE_DIR")
-	c.Scratch = append(c.Scratch, c.Env["UV_CACHE_DIR"])
-	c.PassEnv = []string{"UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL"} // the cache is kept by index
-	return true
 }

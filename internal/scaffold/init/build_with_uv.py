@@ -1,0 +1,23 @@
+import glob
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+
+if shutil.which("uv"):
+    # uv writes to its cache, and the host's can only be read.
+    cache = tempfile.mkdtemp()
+    for bucket in ("archive", "simple", "wheels"):
+        for folder in glob.glob(f"{os.environ['UV_CACHE_DIR']}/{bucket}-v*"):
+            os.symlink(folder, f"{cache}/{os.path.basename(folder)}")
+    options = ["--link-mode=copy", "--python", sys.executable, "--cache-dir", cache, "--out-dir", f"{cache}/dist"]
+    # Without PYTHONPATH the backend isn't observed. It may itself depend on a release of this project.
+    uv = subprocess.run(["env", "-u", "PYTHONPATH", "uv", "build", "--wheel", *options], stderr=subprocess.PIPE, text=True)
+    sys.stderr.write(uv.stderr)
+    # Where the cache lacks the backend, an installed one will do.
+    if uv.returncode and not re.search("(?i)network .*disabled", uv.stderr):
+        sys.exit(uv.returncode)
+    for built in glob.glob(f"{cache}/dist/*.whl"):
+        shutil.copy(built, sys.argv[1])
