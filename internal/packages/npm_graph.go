@@ -50,6 +50,7 @@ func ReadNodeGraph(projects []string) NodeGraph {
 		graph[dir] = nil
 	}
 	queue := slices.Clone(projects)
+	resolved := map[string]string{} // many packages depend on the same few
 	for i := 0; i < len(queue); i++ {
 		pkg, _ := ReadPackageJSON(queue[i])
 		dependencies := pkg.Dependencies()
@@ -57,10 +58,14 @@ func ReadNodeGraph(projects []string) NodeGraph {
 			dependencies = pkg.AllDependencies()
 		}
 		for name := range dependencies {
-			folder := Resolve(queue[i], name)
-			if folder == "" {
+			place := Find(queue[i], name)
+			if place == "" {
 				continue
 			}
+			if resolved[place] == "" {
+				resolved[place] = source.RealPath(place)
+			}
+			folder := resolved[place]
 			if _, known := graph[folder]; !known {
 				queue = append(queue, folder)
 			}
