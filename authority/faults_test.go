@@ -11,7 +11,7 @@ import (
 	"github.com/qualify/qualify/lineage"
 )
 
-// A failingStore answers only so many more reads.
+// A failingStore answers only so many more reads, and takes no revocation.
 type failingStore struct {
 	authority.Store
 	reads int
@@ -25,6 +25,10 @@ func (s *failingStore) Get(ctx context.Context, key authority.Key) (*authority.R
 	return s.Store.Get(ctx, key)
 }
 
+func (*failingStore) Revoke(context.Context, *authority.Record) error {
+	return errors.New("the database is read-only")
+}
+
 func TestAStoreThatFailsIsNamed(t *testing.T) {
 	b := newFixture(t)
 	leaf := b.hop(b.grant(comment("*")).Handle, comment("*"), authority.Permitted)
@@ -32,12 +36,13 @@ func TestAStoreThatFailsIsNamed(t *testing.T) {
 	for reads, principal := range []string{"", "U-21"} {
 		b.Store = &failingStore{store, reads}
 		d := b.Authorize(t.Context(), authority.Request{Handle: leaf.Handle, Agent: "A", Action: "comment", Resource: "x"})
-		if d.Reason != authority.StoreError || d.Principal != principal {
+		if d.Reason != authority.StoreError || !errors.Is(d.Err, authority.StoreError) || d.Principal != principal {
 			t.Errorf("after %d reads got %+v", reads, d)
 		}
-	}
-	if err := b.Revoke(t.Context(), leaf.Handle, "A"); !errors.Is(err, authority.StoreError) {
-		t.Errorf("a revocation got %v", err)
+		b.Store = &failingStore{store, reads}
+		if err := b.Revoke(t.Context(), leaf.Handle, "A"); !errors.Is(err, authority.StoreError) {
+			t.Errorf("after %d reads a revocation got %v", reads, err)
+		}
 	}
 }
 
