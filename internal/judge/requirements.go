@@ -32,7 +32,11 @@ func (j *judgement) forbiddenVersions() {
 func (j *judgement) undeclaredPackages() {
 	var faults []string
 	for _, u := range j.check.Undeclared {
-		faults = append(faults, fmt.Sprintf("%s (imported by %s)", u.Name, u.ImportedBy))
+		user := "used by a command or a tool"
+		if u.ImportedBy != "" {
+			user = "imported by " + string(u.ImportedBy)
+		}
+		faults = append(faults, fmt.Sprintf("%s (%s)", u.Name, user))
 	}
 	if len(faults) > 0 {
 		j.causes[verdict.UndeclaredPackage] = "nothing that the project declares brings along " + plain.List(faults)

@@ -19,9 +19,6 @@ type leftover struct {
 	folder        string // with links followed
 }
 
-// notImported stands in for the importer of a package that no file of the project names.
-const notImported = "a command or a tool"
-
 // undeclaredInNode lists the leftovers that the check needed. It reads no code unless one of them was loaded.
 func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.SourceFiles) (found []receipt.Undeclared) {
 	own := opened.Names()
@@ -44,10 +41,7 @@ func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.S
 			continue
 		}
 		importer, optional := findImporter(users, l.name)
-		if importer == "" && !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, leftovers, loaded) {
-			importer = notImported
-		}
-		if importer != "" {
+		if importer != "" || !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, leftovers, loaded) {
 			found = append(found, receipt.Undeclared{Name: l.name, ImportedBy: receipt.Name(importer)})
 		}
 	}

@@ -15,7 +15,7 @@ type Loads struct {
 	ShadowingLibraries []Name `json:"shadowing_libraries,omitzero"`
 	// ShadowedProgram is a pinned one whose name leads to other bytes on the check's PATH.
 	ShadowedProgram Name `json:"shadowed_program,omitzero"`
-	// Unlocked are the loaded npm packages whose version isn't that of the pinned lock file.
+	// Unlocked are the loaded npm packages that the pinned lock file lacks, or has in another version.
 	Unlocked []Forbidden `json:"unlocked_packages,omitzero"`
 	// Undeclared are the installed packages that its code always imports, and that no declared requirement brings along.
 	Undeclared []Undeclared `json:"undeclared_packages,omitzero"`
@@ -94,8 +94,9 @@ type Forbidden struct {
 
 // Undeclared is a package, with a file of the project that imports it.
 type Undeclared struct {
-	Name       string `json:"name"`
-	ImportedBy Name   `json:"imported_by"`
+	Name string `json:"name"`
+	// ImportedBy is absent if a command or a tool's configuration named the package.
+	ImportedBy Name `json:"imported_by,omitzero"`
 }
 
 // A StaleInstallation is a .dist-info or .egg-info folder, with a part that was used and isn't the revision's.
