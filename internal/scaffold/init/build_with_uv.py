@@ -14,7 +14,8 @@ if shutil.which("uv"):
             os.symlink(folder, f"{cache}/{os.path.basename(folder)}")
     options = ["--link-mode=copy", "--python", sys.executable, "--cache-dir", cache, "--out-dir", f"{cache}/dist"]
     # Without PYTHONPATH the backend isn't observed. It may itself depend on a release of this project.
-    uv = subprocess.run(["env", "-u", "PYTHONPATH", "uv", "build", "--wheel", *options], stderr=subprocess.PIPE, text=True)
+    command = ["env", "-u", "PYTHONPATH", "uv", "build", "--wheel", *options]
+    uv = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
     sys.stderr.write(uv.stderr)
     # Where the cache lacks the backend, an installed one will do.
     if uv.returncode and not re.search("(?i)network .*disabled", uv.stderr):
