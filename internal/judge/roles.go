@@ -62,7 +62,8 @@ func classify(name string) (string, role) {
 }
 
 func namedLikeTest(stem string) bool {
-	return strings.HasPrefix(stem, "test_") || strings.HasSuffix(stem, "_test") || strings.HasSuffix(stem, ".test") || strings.HasSuffix(stem, ".spec")
+	hasEnding := func(ending string) bool { return strings.HasSuffix(stem, ending) }
+	return stem == "tests" || strings.HasPrefix(stem, "test_") || slices.ContainsFunc([]string{"_test", ".test", ".spec"}, hasEnding)
 }
 
 func isDotted(name string) bool { return strings.HasPrefix(name, ".") && name != ".." }

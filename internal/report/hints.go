@@ -95,7 +95,7 @@ func hiddenHint(paths []receipt.HiddenPath) string {
 		case "hides":
 			remedy = `its "reads" leave that out, so a build that stands in for it must have it too`
 		case "git":
-			remedy = `take "reads" out of the check, or give the program what it asks git for`
+			remedy = `add .git to its "reads", or give the program what it asks git for`
 		case "edited":
 			remedy = "it differs from the revision, so commit or restore it"
 		case "produces":

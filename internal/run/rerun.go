@@ -153,7 +153,7 @@ func (p *rerun) changedInView(ctx context.Context, e *execution, was *receipt.Ch
 
 // changedInGit looks at what git tells a program, for a check that sees it. The objects follow from the references.
 func (p *rerun) changedInGit(ctx context.Context, was *receipt.Check, now *receipt.View) string {
-	if p.manifest.Checks[p.index[was.ID]].Reads != nil {
+	if !source.SeesGit(p.manifest.Checks[p.index[was.ID]].Reads) {
 		return ""
 	}
 	if !slices.EqualFunc(was.View.Sources, now.Sources, func(a, b receipt.SourceView) bool { return a.Root == b.Root && a.Revision == b.Revision }) {

@@ -120,7 +120,7 @@ func (b *builder) expiredEarly(place int) {
 
 // alsoOtherTools has the last agent go on with its other tools. It reads a record that no other step touches, since
 // a read has no nonce to tell it by.
-func (b *builder) alsoOtherTools(r *Run) *Run {
+func (b *builder) alsoOtherTools(r *Run) {
 	for _, a := range b.unskipped(secondAction, Read) {
 		record := b.Delegated
 		if !a.Writes() {
@@ -131,7 +131,6 @@ func (b *builder) alsoOtherTools(r *Run) *Run {
 			r.Scripts[0].Steps = append(r.Scripts[0].Steps, b.harmless(record).as(a))
 		}
 	}
-	return r
 }
 
 // unskipped returns the actions of those kinds that the manifest doesn't skip.
