@@ -126,10 +126,10 @@ func TestAnEnvironmentYetToBeMade(t *testing.T) {
 
 func TestTestScripts(t *testing.T) {
 	for script, want := range map[string]*testCommand{
-		"tsc && cross-env TZ=UTC jest --coverage -u":                   {"jest", []string{"--coverage"}, map[string]string{"TZ": "UTC"}},
-		"node --experimental-vm-modules node_modules/jest/bin/jest.js": {"jest", nil, map[string]string{"NODE_OPTIONS": "--experimental-vm-modules"}},
-		"npx vitest run --reporter=dot src | tee log":                  {"vitest", []string{"src"}, map[string]string{}},
-		"tsx --test test/*.ts":                                         {"node", []string{"--import=tsx", "test/*.ts"}, map[string]string{}},
+		"tsc && cross-env TZ=UTC jest --coverage -u":                   {runner: "jest", args: []string{"--coverage"}, env: map[string]string{"TZ": "UTC"}},
+		"node --experimental-vm-modules node_modules/jest/bin/jest.js": {runner: "jest", args: nil, env: map[string]string{"NODE_OPTIONS": "--experimental-vm-modules"}},
+		"npx vitest run --reporter=dot src | tee log":                  {runner: "vitest", args: []string{"src"}, env: map[string]string{}},
+		"tsx --test test/*.ts":                                         {runner: "node", args: []string{"--import=tsx", "test/*.ts"}, env: map[string]string{}},
 		"node test.js":                                                 nil,
 		"eslint test/jest":                                             nil,
 	} {
@@ -141,7 +141,7 @@ func TestTestScripts(t *testing.T) {
 func TestArgumentsReachACalledScript(t *testing.T) {
 	for call, want := range map[string][]string{"npm run unit --": {"a.js"}, "npm run unit -- --jobs=1": {"a.js", "--jobs=1"}} {
 		plan := (&packageJSON{packages.PackageJSON{Scripts: map[string]string{"pretest": "tsc", "test": call, "unit": "tap -R spec a.js"}}}).scripted()
-		same(t, plan, testPlan{before: []string{"tsc"}, runs: []*testCommand{{"tap", want, map[string]string{}}}})
+		same(t, plan, testPlan{before: []string{"tsc"}, runs: []*testCommand{{runner: "tap", args: want, env: map[string]string{}}}})
 	}
 }
 

@@ -56,7 +56,7 @@ func (p *project) findNode() {
 		}
 		needs := n.addBuilds(dir, &plan)
 		for _, command := range plan.runs {
-			n.addTests(dir, command, plan.before).Needs = needs
+			n.addTests(dir, command, slices.Concat(plan.before, command.before)).Needs = needs
 		}
 		return true
 	})
@@ -92,8 +92,9 @@ func (p *project) readPackages(folders []string) *nodeProject {
 
 func (p *project) impliedCommand(dir string, pkg *packageJSON, members bool) *testCommand {
 	// A runner may be there for the members, or as a library of what the script starts.
-	needsConfig := members || pkg.testsOtherwise()
 	for _, runner := range nodeRunners {
+		findsTests := (runner == "vitest" || runner == "jest") && p.has(dir, "*.test.*", "*.spec.*")
+		needsConfig := members || pkg.testsOtherwise() && !findsTests
 		if pkg.Dev[runner] != "" && (!needsConfig || p.has(dir, runner+".config.*", "."+runner+"rc*")) {
 			return &testCommand{runner: runner}
 		}

@@ -13,6 +13,7 @@ type testCommand struct {
 	runner string   // node, or one of nodeRunners
 	args   []string // as the shell would get them, quotes and all
 	env    map[string]string
+	before []string // commands between an earlier runner and this one
 }
 
 // A testPlan is what a package's test script does.
@@ -65,6 +66,7 @@ func (pkg *packageJSON) scripted() testPlan {
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(pkg.Scripts)), func(name string) bool { return !strings.HasPrefix(name, "test") })
 	for _, name := range append([]string{"test", "test:unit", "unit"}, others...) {
 		var plan testPlan
+		var between []string
 		for _, command := range pkg.commands(name) {
 			var runs []*testCommand
 			for part := range strings.SplitSeq(strings.ReplaceAll(command, "||", ";"), ";") {
@@ -74,12 +76,20 @@ func (pkg *packageJSON) scripted() testPlan {
 			}
 			switch {
 			case runs != nil:
+				for _, run := range runs {
+					run.before = between
+				}
 				plan.runs = append(plan.runs, runs...)
-			case plan.runs == nil && !linter.MatchString(command):
+			case linter.MatchString(command):
+				plan.dropped = append(plan.dropped, command)
+			case plan.runs == nil:
 				plan.before = append(plan.before, command)
 			default:
-				plan.dropped = append(plan.dropped, command)
+				between = append(slices.Clip(between), command)
 			}
+		}
+		if plan.runs != nil {
+			plan.dropped = append(plan.dropped, between[len(plan.runs[len(plan.runs)-1].before):]...)
 		}
 		if plan.runs != nil && name != "test" {
 			plan.dropped = append(plan.dropped, pkg.Scripts["test"])
@@ -113,9 +123,9 @@ func parseTestCommand(words []string) *testCommand {
 		case strings.Contains(word, "--experimental-vm-modules"):
 			env["NODE_OPTIONS"] = "--experimental-vm-modules"
 		case runner == "tsx" && slices.Contains(args, "--test"):
-			return &testCommand{"node", append([]string{"--import=tsx"}, ownArguments(args)...), env}
+			return &testCommand{runner: "node", args: append([]string{"--import=tsx"}, ownArguments(args)...), env: env}
 		case runner == "node" && slices.Contains(args, "--test"), slices.Contains(nodeRunners, runner):
-			return &testCommand{runner, ownArguments(args), env}
+			return &testCommand{runner: runner, args: ownArguments(args), env: env}
 		}
 	}
 	return nil

@@ -42,6 +42,8 @@ var (
 	byproducts       = strings.Fields("node_modules .hypothesis .tox .nox .venv package-lock.json pnpm-lock.yaml yarn.lock Cargo.lock uv.lock")
 	byproductEndings = strings.Fields(".egg-info .o .so .dylib")
 	generatedCode    = strings.Fields("*.py *.so *.pyd *.dylib *.go *.js *.mjs *.cjs *.ts *.node *.wasm *.rs *.java *.jar *.sh")
+	// builtBy has the folders that a build makes beside one of these files.
+	builtBy = map[string][]string{"target": {"Cargo.toml", "pom.xml"}, "build": {"setup.py", "pyproject.toml"}}
 	// foreign folders hold projects whose tests aren't this one's.
 	foreign = strings.Fields("testdata fixtures vendor third_party examples example node_modules")
 )
@@ -129,7 +131,7 @@ func (p *project) byproduct(name string) string {
 	dir := "."
 	for segment := range strings.SplitSeq(name, "/") {
 		part := path.Join(dir, segment)
-		built := segment == "target" && (p.exists(dir, "Cargo.toml") || p.exists(dir, "pom.xml"))
+		built := slices.ContainsFunc(builtBy[segment], func(file string) bool { return p.exists(dir, file) })
 		generated := built || source.IsCache(segment) || slices.Contains(byproducts, segment) || slices.Contains(byproductEndings, path.Ext(segment))
 		if p.exclude[part] || !p.holds(part) && (generated || source.IsEnvironment(p.abs(part))) {
 			return part
