@@ -43,6 +43,7 @@ var (
 	dependencyKey = regexp.MustCompile(`depend|deps|requires|tox`)
 	setupName     = regexp.MustCompile(`(?m)(?:setup\(|^)\s*name\s*=\s*["']?([\w.-]+)`)
 	setupList     = regexp.MustCompile(`install_requires\s*=[ \t]*[\[\r\n]`)
+	mayRequire    = regexp.MustCompile(`install_requires|\*\*|pbr`) // without these, the list is empty
 	listFile      = regexp.MustCompile(`^pyproject\.toml$|\.(?:cfg|txt|in)$`)
 	pytestItem    = regexp.MustCompile(`(?m)^\s*pytest\s*(?:$|[^\s\w-]|\d)`)
 )
@@ -55,12 +56,12 @@ func describeProject(file, text string) description {
 		d.readPyproject([]byte(text))
 	case "setup.cfg":
 		d.readSetupCfg(text)
-		d.lists = setupList.MatchString(text)
+		d.lists = setupList.MatchString(text) || strings.Contains(text, "[options]") && !mayRequire.MatchString(text)
 	case "setup.py":
 		if match := setupName.FindStringSubmatch(text); match != nil {
 			d.guessedName = match[1]
 		}
-		d.lists = setupList.MatchString(text)
+		d.lists = setupList.MatchString(text) || d.guessedName != "" && !mayRequire.MatchString(text)
 		d.computesEntryPoints = strings.Contains(text, "entry_points")
 	}
 	d.listsPytest = listFile.MatchString(file) && slices.ContainsFunc(d.asked, pytestItem.MatchString)

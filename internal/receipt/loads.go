@@ -15,7 +15,7 @@ type Loads struct {
 	ShadowingLibraries []Name `json:"shadowing_libraries,omitzero"`
 	// ShadowedProgram is a pinned one whose name leads to other bytes on the check's PATH.
 	ShadowedProgram Name `json:"shadowed_program,omitzero"`
-	// Unlocked are the loaded npm packages that the pinned lock file lacks, or has in another version.
+	// Unlocked are the loaded npm packages that the pinned lock file lacks, or whose version it or package.json rules out.
 	Unlocked []Forbidden `json:"unlocked_packages,omitzero"`
 	// Undeclared are the installed packages that its code always imports, and that no declared requirement brings along.
 	Undeclared []Undeclared `json:"undeclared_packages,omitzero"`

@@ -212,6 +212,10 @@ func TestWhichChecks(t *testing.T) {
 		"a namespace package": {map[string]string{
 			"pyproject.toml": "[build-system]\nbuild-backend = 'backend'", "ns/a/__init__.py": "", "tests/test_a.py": "",
 		}, []string{"pytest [] []", "wheel [] [build/wheel]", "pytest-wheel [wheel] []"}, ""},
+		"installed without a backend": {map[string]string{
+			"pyproject.toml": "[project]\nname = 'a'", "a/__init__.py": "", "tests/test_a.py": "", ".venv/pyvenv.cfg": "",
+			".venv/lib/python3/site-packages/a-1.dist-info/RECORD": "", ".venv/lib/python3/site-packages/setuptools-80.dist-info/RECORD": "",
+		}, []string{"pytest [] []", "wheel [] [build/wheel]", "pytest-wheel [wheel] []"}, ""},
 		"notebooks": {map[string]string{"test_a.ipynb": "", "plots.ipynb": "", ".venv/pyvenv.cfg": ""}, []string{"notebooks [] []"}, "plots.ipynb: "},
 		"R":         {map[string]string{"DESCRIPTION": "", "tests/testthat/test-a.R": ""}, []string{"r-install [] [.library]", "testthat [r-install] []"}, ""},
 		"Gradle":    {map[string]string{"settings.gradle": "", "a/build.gradle": "", "a/src/test/A.java": ""}, []string{"gradle-test [] []"}, ""},

@@ -132,7 +132,11 @@ func (py *pythonProject) isPackage() bool {
 			return false
 		}
 	}
-	return py.BuildSystem.Backend != "" || py.exists(py.root, "setup.py") || py.Project.Name != "" && py.hasSrcLayout()
+	if py.BuildSystem.Backend != "" || py.exists(py.root, "setup.py") {
+		return true
+	}
+	// Without a backend, pip builds what uv takes for an application.
+	return py.Project.Name != "" && (py.hasSrcLayout() || py.python.has(py.Project.Name))
 }
 
 func (py *pythonProject) wheelObstacle(code []string) string {
