@@ -52,11 +52,7 @@ func (e *execution) withoutSecrets(ctx context.Context, names []string) (clean [
 		return names, nil
 	}
 	for _, name := range names {
-		found, err := e.copyMasked(ctx, name, io.Discard)
-		if err == nil && found && name == e.spec.JUnit {
-			found = false
-			err = e.maskFile(ctx, name)
-		}
+		found, err := e.holdsSecret(ctx, name)
 		switch masked := e.secrets.Mask(name); {
 		case err != nil:
 			firstErr = cmp.Or(firstErr, fmt.Errorf("%s: %w", name, err))
@@ -74,27 +70,31 @@ func (e *execution) withoutSecrets(ctx context.Context, names []string) (clean [
 	return clean, firstErr
 }
 
-// copyMasked reports whether a file in the check's output holds a secret.
-func (e *execution) copyMasked(ctx context.Context, name string, to io.Writer) (bool, error) {
+// holdsSecret reports whether a file in the check's output holds a secret that can't be masked.
+func (e *execution) holdsSecret(ctx context.Context, name string) (bool, error) {
 	file, err := bundle.FS(ctx, e.output.dir).Open(name)
 	if err != nil {
 		return false, err
 	}
 	defer file.Close()
-	masked := e.secrets.NewWriter(to)
+	masked := e.secrets.NewWriter(io.Discard)
 	size, err := io.Copy(masked, file)
-	if err != nil {
-		return false, err
+	if err != nil || masked.Found && name != e.spec.JUnit {
+		return masked.Found, err
 	}
-	found := masked.Found || name != e.spec.JUnit && e.secrets.InArchive(file.(io.ReaderAt), size)
-	return found, cmp.Or(ctx.Err(), masked.Flush())
+	packed, err := e.secrets.InArchive(ctx, file.(io.ReaderAt), size, e.Output)
+	if err != nil || packed || !masked.Found {
+		return packed, cmp.Or(err, ctx.Err())
+	}
+	return false, e.maskFile(name, io.NewSectionReader(file.(io.ReaderAt), 0, size))
 }
 
-func (e *execution) maskFile(ctx context.Context, name string) error {
+func (e *execution) maskFile(name string, content io.Reader) error {
 	draft := e.workPath("") + ".masked"
 	_, err := bundle.Create(e.root, draft, 0o644, func(w io.Writer) error {
-		_, err := e.copyMasked(ctx, name, w)
-		return err
+		masked := e.secrets.NewWriter(w)
+		_, err := io.Copy(masked, content)
+		return cmp.Or(err, masked.Flush())
 	})
 	if err != nil {
 		return err

@@ -1,32 +1,141 @@
 package secret
 
 import (
+	"archive/tar"
 	"archive/zip"
+	"bufio"
+	"bytes"
+	"cmp"
 	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
 	"io"
+	"os"
 )
 
-// InArchive reports whether a gzip or zip file holds a secret, as far as it can be unpacked. It doesn't open an
-// archive within an archive. The caller bounds the time, by failing the reads.
-func (s *Set) InArchive(file io.ReaderAt, size int64) bool {
-	if content, err := gzip.NewReader(io.NewSectionReader(file, 0, size)); err == nil {
-		return s.in(content)
+// maxNesting ends the search of an archive that holds itself.
+const maxNesting = 16
+
+var (
+	errFound   = errors.New("it holds a secret")
+	errTooDeep = fmt.Errorf("its archives are nested more than %d deep, so it can't be searched for secrets", maxNesting)
+)
+
+// InArchive reports whether unpacking a gzip, tar or zip file, and those within it, brings a secret to light.
+// A damaged stream is read as far as it goes. An error means that the search is incomplete.
+// A zip file within another archive is copied to tempDir, as it must be read from its end.
+func (s *Set) InArchive(ctx context.Context, file io.ReaderAt, size int64, tempDir string) (bool, error) {
+	search := archiveSearch{ctx: ctx, secrets: s, tempDir: tempDir}
+	err := search.zip(file, size, 0)
+	if err == nil {
+		err = search.stream(bufio.NewReader(io.NewSectionReader(file, 0, size)), 0)
 	}
-	archive, _ := zip.NewReader(file, size)
-	if archive == nil {
-		return false
+	if errors.Is(err, errFound) {
+		return true, nil
 	}
-	for _, member := range archive.File {
-		if content, err := member.Open(); err == nil && s.in(content) {
-			return true
-		}
-	}
-	return false
+	return false, err
 }
 
-func (s *Set) in(content io.ReadCloser) bool {
-	defer content.Close()
-	w := s.NewWriter(io.Discard)
-	_, _ = io.Copy(w, content) // what comes before any damage can still be read
-	return w.Found
+// An archiveSearch ends with errFound at the first secret. A depth counts the archives around what is read.
+type archiveSearch struct {
+	ctx     context.Context
+	secrets *Set
+	tempDir string
+}
+
+// member searches a file of an archive: its own bytes, and what unpacking it gives.
+func (a archiveSearch) member(r io.Reader, depth int) error {
+	if depth > maxNesting {
+		return errTooDeep
+	}
+	masked := a.secrets.NewWriter(io.Discard)
+	content := bufio.NewReaderSize(io.TeeReader(stoppable{a.ctx, r}, masked), 32<<10)
+	var err error
+	// A zip file that is also a program starts with a script.
+	if head, _ := content.Peek(content.Size()); bytes.Contains(head, []byte("PK\x03\x04")) && !isGzip(head) && !isTar(head) {
+		err = a.innerZip(content, depth)
+	} else {
+		err = a.stream(content, depth)
+	}
+	if err == nil {
+		_, _ = io.Copy(io.Discard, content)
+	}
+	if masked.Found {
+		return errFound
+	}
+	return cmp.Or(err, a.ctx.Err())
+}
+
+func isGzip(head []byte) bool { return bytes.HasPrefix(head, []byte("\x1f\x8b")) }
+
+func isTar(head []byte) bool {
+	const magicOffset = 257
+	return len(head) > magicOffset && bytes.HasPrefix(head[magicOffset:], []byte("ustar"))
+}
+
+// stream unpacks gzip and tar, and passes over anything else.
+func (a archiveSearch) stream(content *bufio.Reader, depth int) error {
+	switch head, _ := content.Peek(512); {
+	case isTar(head):
+		archive := tar.NewReader(content)
+		for header, _ := archive.Next(); header != nil; header, _ = archive.Next() {
+			if err := a.member(archive, depth+1); err != nil {
+				return err
+			}
+		}
+	case isGzip(head):
+		if unpacked, err := gzip.NewReader(content); err == nil {
+			return a.member(unpacked, depth+1)
+		}
+	}
+	return nil
+}
+
+func (a archiveSearch) innerZip(content io.Reader, depth int) error {
+	file, err := os.CreateTemp(a.tempDir, ".zip")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_ = os.Remove(file.Name())
+	// The buffer keeps an error in writing apart from damage in what is read.
+	copied := bufio.NewWriter(struct{ io.Writer }{file})
+	size, _ := io.Copy(copied, content)
+	if err := copied.Flush(); err != nil {
+		return err
+	}
+	return a.zip(file, size, depth)
+}
+
+func (a archiveSearch) zip(file io.ReaderAt, size int64, depth int) error {
+	archive, _ := zip.NewReader(file, size)
+	if archive == nil {
+		return nil
+	}
+	for _, member := range archive.File {
+		content, err := member.Open()
+		if err != nil {
+			continue
+		}
+		err = a.member(content, depth+1)
+		content.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A stoppable fails once ctx has ended. A few bytes of nested archives can take for ever to unpack.
+type stoppable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (s stoppable) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.r.Read(p)
 }
