@@ -44,7 +44,7 @@ func NewSet(values []string) *Set {
 	for _, text := range slices.Compact(texts) {
 		s.spellings = append(s.spellings, []byte(text))
 		s.indexPieces([]byte(text))
-		s.longest = max(s.longest, len(text)+2*minLength+maxReference) // with the marks of a cut, and half a reference
+		s.longest = max(s.longest, len(text)+2*minLength+maxEscape) // with the marks of a cut, and half an escape
 	}
 	return s
 }
@@ -110,19 +110,14 @@ func isPath(value string) bool {
 	return exists(value) || !slices.ContainsFunc(paths, isRelative) && slices.ContainsFunc(paths, exists)
 }
 
-// spellings are the ways in which tracebacks, shells, JSON, URLs and headers write a text. XML has too many to list.
+// spellings are the ways in which tracebacks, shells, JSON, URLs and headers write a text. The escapings add to each.
 func spellings(text string) []string {
-	inQuery := url.QueryEscape(text)
-	inURL := strings.ReplaceAll(inQuery, "+", "%20")
-	all := append(inBase64(text), inQuery, inURL, strings.ReplaceAll(inURL, "%2F", "/"), url.PathEscape(text))
+	inQuery := strings.ReplaceAll(text, " ", "+")
 	inQuotes := withoutQuotes(strconv.Quote(text))
-	inASCII := withoutQuotes(strconv.QuoteToASCII(text)) // as in Python's JSON
+	inASCII := withoutQuotes(strconv.QuoteToASCII(text)) // as by Python's ascii
 	inApostrophes := strings.ReplaceAll(inQuotes, `\"`, `"`)
-	literals := []string{text, inQuotes, inASCII, inApostrophes, strings.ReplaceAll(inApostrophes, "'", `\'`)}
-	for _, literal := range append(literals, inShell(text)...) {
-		// Go's JSON has these, and so the output of "go test -json".
-		all = append(all, literal, strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`).Replace(literal))
-	}
+	literals := []string{text, inQuery, inQuotes, inASCII, inApostrophes, strings.ReplaceAll(inApostrophes, "'", `\'`)}
+	all := slices.Concat(literals, inShell(text), inBase64(text))
 	for _, charset := range charsets {
 		if encoded, err := charset.NewEncoder().String(text); err == nil {
 			all = append(all, encoded)
@@ -231,9 +226,11 @@ func (w *Writer) Write(p []byte) (int, error) {
 	w.masked = append(w.masked, p...)
 	found := w.secrets.cover(w.raw, w.masked)
 	settled := max(0, len(w.raw)-w.secrets.longest)
-	if text, offsets := decodeReferences(w.raw); text != nil {
-		found = w.secrets.coverDecoded(text, offsets, w.masked) || found
-		settled = min(settled, offsets[max(0, len(text)-w.secrets.longest)])
+	for _, e := range escapings {
+		if text, offsets := e.decode(w.raw); text != nil {
+			found = w.secrets.coverDecoded(text, offsets, w.masked) || found
+			settled = min(settled, offsets[max(0, len(text)-w.secrets.longest)])
+		}
 	}
 	w.Found = w.Found || found
 	return len(p), w.release(settled)

@@ -33,6 +33,8 @@ func TestMask(t *testing.T) {
 		{"hunter2hunter2", "Basic Ym9iOmh1bnRlcjJodW50ZXIy", "Basic Ym9iOmh1****************"},
 		{"hunter2hunter2", "Basic dXNlcjpodW50ZXIyaHVudGVyMg==", "Basic dXNlcjpo****************Mg=="},
 		{"pässword", `"p\u00e4ssword"`, `"*************"`},
+		{"ab/cd+e😀", `"ab\/cd\u002Be\ud83d\ude00"`, `"` + strings.Repeat("*", 25) + `"`},
+		{"a%41&bcdef", "a%41&amp;bcdef a%2541%26bcdef", "************** **************"},
 		{"a b/c+d=e", "/a%20b/c%2Bd%3De", "/***************"},
 		{"a b/c+d=e", "?key=a+b%2Fc%2Bd%3De", "?key=***************"},
 		{"it's-a-Secret", `'it'\''s-a-Secret'`, "'****************'"},
@@ -68,7 +70,7 @@ func TestWriterEqualsMask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.StringMatching(`[ab]{8,10}`), 1, 3).Draw(t, "values")
 		piece := rapid.OneOf(rapid.SampledFrom(values), rapid.StringMatching(`[abc]{0,5}`),
-			rapid.SampledFrom([]string{"...", "…", " ", "&#98;", strings.ReplaceAll(values[0], "a", "&#x00061;"), values[0][:8], values[0][len(values[0])-8:]}))
+			rapid.SampledFrom([]string{"...", "…", " ", "&#98;", "%62", `\u0062`, strings.ReplaceAll(values[0], "a", "%61"), strings.ReplaceAll(values[0], "a", "&#x00061;"), values[0][:8], values[0][len(values[0])-8:]}))
 		text := strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
 		secrets := NewSet(values)
 		var got strings.Builder
