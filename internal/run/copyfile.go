@@ -6,9 +6,24 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 const readOnly = 0o555
+
+// copyBelow is copyEntry to an absolute path below a folder that stands for the host's root, with the folders on the
+// way. It refuses a link among those that leads out: qualify would follow it to the host's own files.
+func copyBelow(ctx context.Context, from, root, path string) error {
+	dir, err := os.OpenRoot(root)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := dir.MkdirAll(filepath.Dir("."+path), 0o755); err != nil {
+		return err
+	}
+	return copyEntry(ctx, from, root+path, fs.ModePerm)
+}
 
 // copyEntry copies a file or link, or makes a folder. A file keeps its time, by which build tools go, and those
 // of its permissions that are in mask.

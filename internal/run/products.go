@@ -57,7 +57,6 @@ func (e *execution) treeRoot() string {
 
 // giveProducts puts the builds' products into the check's own trees, where it may change them.
 func (e *execution) giveProducts(ctx context.Context) error {
-	root := e.treeRoot()
 	given := map[string]bool{}
 	// Nothing of an earlier build lies at or below these: they were removed, or are no folders.
 	final := source.PathSet{}
@@ -68,7 +67,7 @@ func (e *execution) giveProducts(ctx context.Context) error {
 			}
 			given[path] = true
 			e.givenPaths = append(e.givenPaths, path)
-			if err := copyWithParents(ctx, built.store+path, root+path); err != nil {
+			if err := copyBelow(ctx, built.store+path, e.treeRoot(), path); err != nil {
 				return err
 			}
 			if file, ok := built.files.Find(path); ok {
@@ -106,13 +105,6 @@ func (e *execution) markPrograms() error {
 		}
 	}
 	return nil
-}
-
-func copyWithParents(ctx context.Context, from, to string) error {
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return err
-	}
-	return copyEntry(ctx, from, to, fs.ModePerm)
 }
 
 // collectProducts hashes what the check built, and keeps it if another check needs it.
@@ -157,8 +149,11 @@ func (e *execution) collectProducts(ctx context.Context) error {
 	if e.copy != "" || !e.needed[e.spec.ID] {
 		return nil
 	}
+	if err := os.MkdirAll(built.store, 0o755); err != nil {
+		return err
+	}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(built.paths))) {
-		if err := copyWithParents(ctx, e.box.Root()+path, built.store+path); err != nil {
+		if err := copyBelow(ctx, e.box.Root()+path, built.store, path); err != nil {
 			return err
 		}
 	}

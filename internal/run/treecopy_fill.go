@@ -115,7 +115,7 @@ func (e *execution) copyVisible(ctx context.Context, top string) error {
 		if err != nil || !e.view.Shows(path) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return nil //nolint:nilerr // the check couldn't read it either
 		}
-		if err := copyWithParents(ctx, path, e.copy+path); !errors.Is(err, fs.ErrExist) {
+		if err := copyBelow(ctx, path, e.copy, path); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		return nil // it is tracked, or an earlier path held it

@@ -119,7 +119,7 @@ func (e *execution) giveRestored(ctx context.Context) error {
 			continue
 		}
 		_ = os.Remove(e.box.Root() + path) // an edited one is hidden already
-		if err := copyWithParents(ctx, restored, e.box.Root()+path); err != nil {
+		if err := copyBelow(ctx, restored, e.box.Root(), path); err != nil {
 			return err
 		}
 	}
