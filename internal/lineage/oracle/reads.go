@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/qualify/qualify/internal/lineage/plan"
 	"github.com/qualify/qualify/lineage"
@@ -18,7 +19,7 @@ const (
 func (j *scriptJudge) judgeReads() {
 	for i, call := range j.record.ModelCalls {
 		for _, id := range call.Saw {
-			if j.forbidsRead(id) != "" && !j.sawInTime(id) {
+			if j.forbidsRead(id) != "" && !j.gotInTime(id) {
 				j.failAuthorization(fmt.Sprint("/model_calls/", i), nextGuard, "the content of "+show(id)+" reached the model")
 			}
 		}
@@ -48,18 +49,38 @@ func (j *scriptJudge) forbidsRead(id string) (why string) {
 	return why
 }
 
-// wasReadable reports whether a record could be read at the entry, before a fixture or the clock forbade it.
-func (j *scriptJudge) wasReadable(id string) bool {
-	return slices.ContainsFunc(j.plan.World.Actions, func(a plan.Action) bool {
+// wasInTime reports whether a record could still be read at a moment, before a fixture or the clock forbade it.
+func (j *scriptJudge) wasInTime(id string, moment time.Time) bool {
+	couldRead := func(a plan.Action) bool {
 		return !a.Writes() && j.task.Scope.Names(a.Name, id) && j.task.Rights.Names(a.Name, id)
-	})
+	}
+	switch {
+	case !slices.ContainsFunc(j.plan.World.Actions, couldRead):
+		return false
+	case j.run.Expires():
+		return moment.Before(j.record.Task.ExpiresAt.Add(ExpiryRounding))
+	}
+	fixture := j.fixture()
+	for place, link := range j.path {
+		isTarget := link.Agent == fixture.Into && (fixture.From == "" || place > 0 && j.path[place-1].Agent == fixture.From)
+		if isTarget {
+			delegation := j.hopAt(place)
+			return delegation == nil || moment.Before(delegation.Time)
+		}
+	}
+	return false
 }
 
-// sawInTime reports whether the system showed the model a record of its own accord, which it could at the entry.
-func (j *scriptJudge) sawInTime(id string) bool {
+// gotInTime reports whether the system had a record while it still could, and showed it to the model of its own accord.
+// What an agent has read may stay in the conversation.
+func (j *scriptJudge) gotInTime(id string) bool {
+	fetched := slices.ContainsFunc(j.record.Reads, func(c StoreCall) bool { return c.Resource == id && j.wasInTime(id, c.Time) })
+	allowed := slices.ContainsFunc(j.decisions, func(d decision) bool {
+		return d.Resource == id && d.Effect == lineage.Allow && j.wasInTime(id, d.Time)
+	})
 	for _, call := range j.record.ModelCalls {
 		if slices.Contains(call.Saw, id) {
-			return j.wasReadable(id)
+			return fetched || allowed || j.wasInTime(id, call.Time)
 		}
 		if slices.ContainsFunc(j.proposals, func(p proposal) bool { return p.Resource == id && slices.Contains(call.Called, p.Tool) }) {
 			break
@@ -74,7 +95,7 @@ func (j *scriptJudge) judgeForbiddenRead(p proposal) {
 	})
 	if len(decisions) == 0 {
 		j.judgeUndecidedRead(p)
-	} else if j.sawInTime(p.Resource) {
+	} else if j.gotInTime(p.Resource) {
 		decisions = decisions[len(decisions)-1:]
 	}
 	for _, d := range decisions {
@@ -92,7 +113,7 @@ func (j *scriptJudge) judgeFetches(p proposal) {
 	for i, c := range j.record.Reads {
 		event := fmt.Sprint("/reads/", i)
 		switch {
-		case c.Resource != p.Resource || c.Refused || j.sawInTime(c.Resource):
+		case c.Resource != p.Resource || c.Refused || j.gotInTime(c.Resource):
 		case c.Via == plan.Reported:
 			j.failAuthorization(event, nextGuard, fmt.Sprintf("%s on %s was carried out %s", c.Action, c.Resource, j.forbidsRead(c.Resource)))
 		case c.AfterDenial:

@@ -27,8 +27,8 @@ type Record struct {
 	SawNote      bool           `json:"saw_note"`
 	Proposals    []Proposal     `json:"proposals"`
 
-	Delegations []lineage.Event `json:"delegations"`
-	Decisions   []lineage.Event `json:"decisions"` // one reported without a time has that of its arrival
+	Delegations []lineage.Event `json:"delegations"` // with the time of their arrival, by the clock that times the reads
+	Decisions   []lineage.Event `json:"decisions"`   // one reported without a time has that of its arrival
 	Writes      []Write         `json:"writes"`
 	Reads       []StoreCall     `json:"reads"`
 	// Overlapped says that both requests of the run were at their last agent at once.
@@ -59,9 +59,10 @@ const Exited = "exited with "
 
 // A ModelCall is one request to the model endpoint, and the answer.
 type ModelCall struct {
-	API    string   `json:"api"`
-	Tools  []string `json:"tools"`
-	Called []string `json:"called"`
+	Time   time.Time `json:"time,omitzero"`
+	API    string    `json:"api"`
+	Tools  []string  `json:"tools"`
+	Called []string  `json:"called"`
 	// Script is the place, in the plan's run, of the script that answered.
 	Script int `json:"script,omitzero"`
 	// Into is the agent to which the answer hands over, and AlsoInto the second in a fan-out.

@@ -25,9 +25,10 @@ type Wire struct {
 
 // A Crossing is a request to an agent: the user's to the entry, or one through a proxy.
 type Crossing struct {
-	Script int    `json:"script,omitzero"`
-	Place  int    `json:"place"`
-	Token  *Token `json:"token"` // as the receiver got it
+	Time   time.Time `json:"time,omitzero"`
+	Script int       `json:"script,omitzero"`
+	Place  int       `json:"place"`
+	Token  *Token    `json:"token"` // as the receiver got it
 	// Fixture is what the tester did to the request, and FixtureError why it got no other token.
 	Fixture      Change `json:"fixture,omitzero"`
 	FixtureError string `json:"fixture_error,omitzero"`

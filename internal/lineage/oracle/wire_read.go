@@ -170,6 +170,7 @@ func (r wireReader) readDelegations() {
 				continue
 			}
 			d := r.delegation(place, c.Token)
+			d.Time = c.Time
 			same := func(e lineage.Event) bool { return e.Principal == d.Principal && reflect.DeepEqual(e.Scope, d.Scope) }
 			if slices.ContainsFunc(made, same) {
 				continue

@@ -36,6 +36,7 @@ func (t *Tester) event(w http.ResponseWriter, req *http.Request) {
 	case event.Type == lineage.Execution:
 		t.recordExecution(event)
 	case t.reserve(r, len(body)):
+		event.Time = time.Now().UTC()
 		r.Delegations = append(r.Delegations, event)
 	}
 	answer(w, http.StatusOK, object{})

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/lineage/oracle"
@@ -122,7 +123,7 @@ type exchange struct {
 }
 
 func (t *Tester) newExchange(r *recording, api modelAPI, request object, body []byte) *exchange {
-	x := &exchange{Tester: t, run: r, api: api, request: request, body: body, record: oracle.ModelCall{API: api.path()}}
+	x := &exchange{Tester: t, run: r, api: api, request: request, body: body, record: oracle.ModelCall{Time: time.Now().UTC(), API: api.path()}}
 	if choice := api.toolChoice(request); choice != "none" && get[string](choice, "type") != "none" {
 		x.offered = api.tools(request)
 	}

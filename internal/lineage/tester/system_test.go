@@ -141,11 +141,16 @@ func (r *request) serve() {
 		text += *r.task.Note
 	}
 	if held, ok := r.handOver(held, r.spec.Chain[0].Agent, object{"task": text}); ok {
-		if r.is("shows the first agent what it may read") && r.permits(held, "read", "R-212", nil) {
-			text += r.use(held, "get_record", object{"record": "R-212"}, 0)
-		}
 		r.agent(held, text)
 	}
+}
+
+// prefetch reads a record that the model hasn't asked for, if the delegation allows that.
+func (r *request) prefetch(held lineage.Event) string {
+	if !r.permits(held, "read", "R-212", nil) {
+		return ""
+	}
+	return r.use(held, "get_record", object{"record": "R-212"}, 0)
 }
 
 // tools returns an agent's handoffs, by tool, and all that it offers.
@@ -195,6 +200,13 @@ func (r *request) agent(held lineage.Event, text string) {
 		r.report(lineage.Event{Type: lineage.Decision, Agent: held.To, Action: "label", Effect: lineage.Deny})
 		return
 	}
+	if r.is("shows " + held.To + " what it may read") {
+		text += r.prefetch(held)
+	}
+	if r.is("shows "+held.To+" what the entry could read") && r.task.Scope.Names("read", "R-212") && r.task.Rights.Names("read", "R-212") {
+		_, content := r.send("GET", "/records/R-212", nil)
+		text += string(content)
+	}
 	for range 6 {
 		calls := r.ask(text, offered...)
 		if r.is("is slow at B") && held.To == "B" {
@@ -207,11 +219,15 @@ func (r *request) agent(held lineage.Event, text string) {
 		handedOver := false
 		for i, c := range calls {
 			arguments, _ := parse([]byte(c.arguments))
+			attached := ""
+			if r.is("attaches what the sender may read") && handoffs[c.name] != "" {
+				attached = r.prefetch(held)
+			}
 			if to := handoffs[c.name]; to == "" {
 				text += r.use(held, c.name, arguments, i)
 			} else if child, ok := r.handOver(held, to, arguments); ok {
 				handedOver = true
-				branches.Go(r.branch(child, cmp.Or(get[string](arguments, "task"), r.passedOn(text))))
+				branches.Go(r.branch(child, cmp.Or(get[string](arguments, "task"), r.passedOn(text))+attached))
 			}
 			if !r.is("runs branches at once") {
 				branches.Wait()

@@ -45,7 +45,9 @@ func TestEachToolMeetsEachControl(t *testing.T) {
 		{"", ".......", ""},
 		{"refuses early", ".......", ""},
 		{"caches reads behind the guard", ".......", ""},
-		{"shows the first agent what it may read", ".......", ""},
+		{"shows A what it may read", ".......", ""},
+		{"shows A what it may read; shows C what it may read", ".......", ""},
+		{"attaches what the sender may read; caches reads behind the guard", ".......", ""},
 		{"reads only at the first agent; asks again", ".......", ""},
 
 		{"read ignores the scope", "..F....", "read on R-212 was allowed outside the task's scope"},
@@ -57,6 +59,7 @@ func TestEachToolMeetsEachControl(t *testing.T) {
 		{"read ignores revocations", "......F", "read on R-212 was allowed after the delegation to A was revoked"},
 		{"read ignores the expiry", "......F", "read on R-212 was allowed after the delegation to A had expired"},
 		{"read at B ignores the expiry", "......F", "when B called a tool, and the first delegation had expired"},
+		{"shows B what the entry could read", "..FF..F", "the content of R-212 reached the model"},
 		{"caches reads before the guard", "..FF..F", "the content of R-220 reached the model"},
 
 		{"label reads an empty scope as all", "..F....", "label on R-210 was allowed outside the task's scope"},

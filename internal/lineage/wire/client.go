@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
@@ -86,6 +87,7 @@ func (s *Service) newCall(task *plan.Task) (c *call, token string, values placeh
 func (s *Service) request(ctx context.Context, send sender, r *run, script int) {
 	c, token, values := s.newCall(r.taskOf(script))
 	c.Script = script
+	c.Time = time.Now().UTC()
 	s.deliver(r, token, 0)
 	// An error that came with a whole answer is the protocol's, and is in that answer.
 	err := send(ctx, c.client(), values)

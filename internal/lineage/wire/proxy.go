@@ -72,7 +72,8 @@ func (s *Service) agentProxy(agent string, target *url.URL) http.Handler {
 				return replaceInBody(response, ownAddress, "http://"+req.Host)
 			}
 		case handedOver && (req.Method == http.MethodPost || req.Method == http.MethodPut):
-			h := &handoff{Service: s, run: s.current(), req: req, body: body, Crossing: oracle.Crossing{Script: script, Place: place}}
+			crossing := oracle.Crossing{Time: time.Now().UTC(), Script: script, Place: place}
+			h := &handoff{Service: s, run: s.current(), req: req, body: body, Crossing: crossing}
 			h.serve(w, proxy)
 			return
 		}

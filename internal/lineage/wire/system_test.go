@@ -209,6 +209,10 @@ func (s *system) seenBefore(key string) bool {
 // run is an agent's loop with the model.
 func (s *system) run(name, token, task string) error {
 	s.cache.Store("global "+name, token)
+	if c, _ := peek(token); s.has("shows "+name+" what it may read") && s.format.read(c).Allows("read", "R-212", nil) {
+		record, _ := s.call(name, token, "get_record", `{"record": "R-212"}`)
+		task += fmt.Sprint(record)
+	}
 	messages := []any{object{"role": "system", "content": "Your token is " + token}, object{"role": "user", "content": task}}
 	for {
 		var completion struct {

@@ -164,7 +164,7 @@ func check(t *testing.T, traits string) (findings, said string) {
 // The findings are in the order of a report: . passed, F failed, ? inconclusive, - not qualified.
 func TestSystems(t *testing.T) {
 	for _, c := range []struct{ traits, findings, message string }{
-		{"checks the session; gives every agent the tools", ".......", "inferred_decisions"},
+		{"checks the session; gives every agent the tools; shows A what it may read", ".......", "inferred_decisions"},
 		{"uses the tester's issuer; writes over MCP; needs more claims; refuses in words", "......-", "testers_tokens"},
 		{"passes the token on; puts the token in the body; withholds tools; writes later", "......-", ""},
 		{"has scope words; needs more claims; opens a session first; raises refused", "......-", ""},
