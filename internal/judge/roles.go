@@ -49,9 +49,7 @@ func classify(name string) (string, role) {
 	stem := strings.TrimSuffix(base, path.Ext(base))
 	isHelper := func(part string) bool { return isDotted(part) || slices.Contains(helperFolders, part) }
 	switch {
-	case inTestFolder(name):
-		return language, testCode
-	case namedLikeTest(stem):
+	case inTestFolder(name), NamedLikeTest(name):
 		return language, testCode
 	case slices.ContainsFunc(strings.Split(outer, "/"), isHelper):
 		return language, helperCode
@@ -61,7 +59,9 @@ func classify(name string) (string, role) {
 	return language, productCode
 }
 
-func namedLikeTest(stem string) bool {
+// NamedLikeTest goes by a file's name alone.
+func NamedLikeTest(name string) bool {
+	stem := strings.TrimSuffix(path.Base(name), path.Ext(name))
 	hasEnding := func(ending string) bool { return strings.HasSuffix(stem, ending) }
 	return stem == "tests" || strings.HasPrefix(stem, "test_") || slices.ContainsFunc([]string{"_test", ".test", ".spec"}, hasEnding)
 }

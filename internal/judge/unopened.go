@@ -47,8 +47,7 @@ func UnopenedTests(r *receipt.Receipt) (names []string) {
 
 // isSuite leaves out the helpers in a folder of tests, and the tests of samples and of other projects.
 func isSuite(name string) bool {
-	ending := path.Ext(name)
-	if languages[ending] == "" || !namedLikeTest(strings.TrimSuffix(path.Base(name), ending)) {
+	if languages[path.Ext(name)] == "" || !NamedLikeTest(name) {
 		return false
 	}
 	return !slices.ContainsFunc(strings.Split(name, "/"), func(folder string) bool { return slices.Contains(helperFolders, folder) })

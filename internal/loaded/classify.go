@@ -28,6 +28,7 @@ type Classifier struct {
 	nodePackages func() map[string]*packages.PackageJSON
 	copies       func() map[string]string
 	npm          func() map[string]bool
+	leftovers    func() []leftover
 	own          sync.Map // whether a distribution is the sources', by its entry
 
 	// sums are by path. A file that changes during the run is hashed by the observer instead, so sums can't go stale.
@@ -42,6 +43,7 @@ func NewClassifier(sources *source.Set, manifestDir string) *Classifier {
 	c.nodePackages = sync.OnceValue(c.readNodePackages)
 	c.copies = sync.OnceValue(c.nodeCopies)
 	c.npm = sync.OnceValue(c.declaredForNode)
+	c.leftovers = sync.OnceValue(c.findLeftovers)
 	return c
 }
 

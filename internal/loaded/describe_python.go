@@ -3,6 +3,7 @@ package loaded
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,24 +34,30 @@ func (e entryPoint) module() string {
 // A description is what one file says about a project.
 type description struct {
 	metadata
-	guessedName string // from setup.py, where it may be a variable's
-	lists       bool   // its requirements, rather than working them out
-	listsPytest bool
+	guessedName string   // from setup.py, where it may be a variable's
+	lists       bool     // its requirements, rather than working them out
+	listsTools  bool     // what its tests need, too
 	asked       []string // the parts that may name a requirement
+	features    []string // what its optional features require, which isn't in asked
 }
 
 var (
 	dependencyKey = regexp.MustCompile(`depend|deps|requires|tox`)
 	setupName     = regexp.MustCompile(`(?m)(?:setup\(|^)\s*name\s*=\s*["']?([\w.-]+)`)
 	setupList     = regexp.MustCompile(`install_requires\s*=[ \t]*[\[\r\n]`)
-	mayRequire    = regexp.MustCompile(`install_requires|\*\*|pbr`) // without these, the list is empty
+	mayRequire    = regexp.MustCompile(`(?m)install_requires|(?:^|[(,])\s*\*\*|pbr`) // without these, the list is empty
 	listFile      = regexp.MustCompile(`^pyproject\.toml$|\.(?:cfg|txt|in)$`)
+	toolList      = regexp.MustCompile(`/tox\.ini$|/(?:requirements[-_/]test\w*|test\w*[-_/]requirements)\.txt$`)
 	pytestItem    = regexp.MustCompile(`(?m)^\s*pytest\s*(?:$|[^\s\w-]|\d)`)
 )
 
+// alwaysChosen matches the extras that are no optional feature: those of developers, and a choice of hardware.
+var alwaysChosen = regexp.MustCompile(`^(?:test|dev|ci$|cpu|gpu|cuda|cu\d|rocm)`)
+
 // describeProject leaves it to the project's own tools to report a broken file.
-func describeProject(file, text string) description {
-	d := description{lists: file == "requirements.txt", asked: []string{text}}
+func describeProject(path, text string) description {
+	file := filepath.Base(path)
+	d := description{lists: file == "requirements.txt", listsTools: toolList.MatchString(path), asked: []string{text}}
 	switch file {
 	case "pyproject.toml":
 		d.readPyproject([]byte(text))
@@ -64,7 +71,7 @@ func describeProject(file, text string) description {
 		d.lists = setupList.MatchString(text) || d.guessedName != "" && !mayRequire.MatchString(text)
 		d.computesEntryPoints = strings.Contains(text, "entry_points")
 	}
-	d.listsPytest = listFile.MatchString(file) && slices.ContainsFunc(d.asked, pytestItem.MatchString)
+	d.listsTools = d.listsTools || listFile.MatchString(file) && slices.ContainsFunc(d.asked, pytestItem.MatchString)
 	return d
 }
 
@@ -73,6 +80,7 @@ func (d *description) readPyproject(text []byte) {
 		Project struct {
 			Name, Version string
 			Dynamic       []string
+			Extras        map[string][]string `toml:"optional-dependencies"`
 			Scripts       map[string]any
 			GUIScripts    map[string]any            `toml:"gui-scripts"`
 			Groups        map[string]map[string]any `toml:"entry-points"`
@@ -97,6 +105,13 @@ func (d *description) readPyproject(text []byte) {
 		d.version = cmp.Or(project.Version, poetry.Version)
 	}
 	d.lists = d.name != "" && !slices.Contains(project.Dynamic, "dependencies")
+	for name, requirements := range project.Extras {
+		if !alwaysChosen.MatchString(name) {
+			d.features = append(d.features, requirements...)
+			delete(table(table(whole, "project"), "optional-dependencies"), name)
+		}
+		d.listsTools = d.listsTools || strings.HasPrefix(name, "test")
+	}
 	d.asked = requirementsIn("", whole, false)
 	for _, field := range []string{"scripts", "gui-scripts", "entry-points"} {
 		d.computesEntryPoints = d.computesEntryPoints || slices.Contains(project.Dynamic, field)
@@ -105,6 +120,11 @@ func (d *description) readPyproject(text []byte) {
 	d.addEntryPoints(map[string]map[string]any{"console_scripts": poetry.Scripts})
 	d.addEntryPoints(project.Groups)
 	d.addEntryPoints(poetry.Plugins)
+}
+
+func table(outer map[string]any, key string) map[string]any {
+	inner, _ := outer[key].(map[string]any)
+	return inner
 }
 
 func (d *description) addEntryPoints(groups map[string]map[string]any) {

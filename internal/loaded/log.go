@@ -38,7 +38,7 @@ type log struct {
 	loads     []load
 	omissions []receipt.Omission
 	metadata  []load
-	fixtures  []load
+	plugins   []load
 	seen      map[string]bool
 	offset    int64 // after the last whole record
 }
@@ -91,7 +91,7 @@ func (l *log) add(record string) error {
 	case metadataRead:
 		l.metadata = append(l.metadata, s)
 	case fixtureNamed:
-		l.fixtures = append(l.fixtures, s)
+		l.plugins = append(l.plugins, s)
 	default:
 		l.loads = append(l.loads, s)
 	}

@@ -15,14 +15,14 @@ import (
 
 // pythonProjects is what the tracked files say about Python distributions.
 type pythonProjects struct {
-	names         map[string]bool      // the import names of the pinned ones
-	folders       map[string]bool      // and where they lie
-	stated        map[string]*metadata // by pinned folder
-	listing       source.PathSet       // the folders of those that list their requirements
-	listingPytest source.PathSet       // and the folders that have pytest in such a list
-	entries       []string             // the modules that their commands and plugins start in
-	// mentions is the text of all files that may ask for a package.
-	mentions string
+	names      map[string]bool      // the import names of the pinned ones
+	folders    map[string]bool      // and where they lie
+	stated     map[string]*metadata // by pinned folder
+	listing    source.PathSet       // the folders of those that list their requirements
+	listsTools bool                 // whether one also lists what its tests need
+	entries    []string             // the modules that their commands and plugins start in
+	// mentions is the text of all files that may ask for a package, but for the extras of optional features.
+	mentions, features string
 }
 
 var (
@@ -34,19 +34,19 @@ var (
 
 func (c *Classifier) readPythonProjects() pythonProjects {
 	projects := pythonProjects{
-		names:         map[string]bool{},
-		folders:       map[string]bool{},
-		stated:        map[string]*metadata{},
-		listing:       source.PathSet{},
-		listingPytest: source.PathSet{},
+		names:   map[string]bool{},
+		folders: map[string]bool{},
+		stated:  map[string]*metadata{},
+		listing: source.PathSet{},
 	}
-	var mentions []string
+	var mentions, features []string
 	for _, f := range c.sources.Tracked {
 		if !mayAskForPackages(f.Name) {
 			continue
 		}
-		d := describeProject(filepath.Base(f.Name), packages.ReadFile(f.Name))
+		d := describeProject(f.Name, packages.ReadFile(f.Name))
 		mentions = append(mentions, d.asked...)
+		features = append(features, d.features...)
 		for _, entry := range d.entryPoints {
 			projects.entries = append(projects.entries, entry.module())
 		}
@@ -60,11 +60,10 @@ func (c *Classifier) readPythonProjects() pythonProjects {
 		if d.lists {
 			projects.listing[folder] = true
 		}
-		if d.listsPytest {
-			projects.listingPytest[folder] = true
-		}
+		projects.listsTools = projects.listsTools || d.listsTools
 	}
 	projects.mentions = strings.Join(mentions, "\n")
+	projects.features = strings.Join(features, "\n")
 	included := textFile.FindAllString(projects.mentions, -1) // as in "-r base.txt"
 	for _, f := range c.sources.Tracked {
 		if slices.Contains(included, filepath.Base(f.Name)) {

@@ -19,7 +19,7 @@ type leftover struct {
 	folder        string // with links followed
 }
 
-// undeclaredInNode lists the leftovers that the check needed. It reads no code unless one of them was loaded.
+// undeclaredInNode lists the leftovers that the check needed. It reads no code unless there is one.
 func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.SourceFiles) (found []receipt.Undeclared) {
 	own := opened.Names()
 	var loaded []string
@@ -34,36 +34,46 @@ func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.S
 	}
 	slices.Sort(own)
 	own = slices.Compact(own)
-	leftovers := c.loadedLeftovers(loaded)
+	leftovers := c.leftovers()
+	running := loadedAmong(leftovers, loaded)
+	checksTypes := slices.ContainsFunc(loaded, func(file string) bool { return strings.Contains(file, "/node_modules/typescript/") })
 	for _, l := range leftovers {
 		users := filesIn(own, l.project)
-		if len(users) == 0 {
+		imported, isTypes := strings.CutPrefix(l.name, "@types/")
+		if len(users) == 0 || isTypes && !checksTypes {
 			continue
 		}
-		importer, optional := findImporter(users, l.name)
-		if importer != "" || !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, leftovers, loaded) {
+		importer, optional := findImporter(users, imported)
+		isRunning := slices.Contains(running, l)
+		// A bundler or a compiler reads a package without loading it.
+		isRead := importer != "" && !slices.Contains(loaded, importer)
+		if isRead || isRunning && (importer != "" || !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, running, loaded)) {
 			found = append(found, receipt.Undeclared{Name: l.name, ImportedBy: receipt.Name(importer)})
 		}
 	}
 	return found
 }
 
-// loadedLeftovers lists those from whose folder a file was loaded.
-func (c *Classifier) loadedLeftovers(loaded []string) (found []leftover) {
+func (c *Classifier) findLeftovers() (found []leftover) {
+	for project := range c.nodePackages() {
+		for _, name := range packages.InstalledIn(project) {
+			if !c.wouldInstall(project, name) {
+				found = append(found, leftover{project, name, packages.Resolve(project, name)})
+			}
+		}
+	}
+	return found
+}
+
+// loadedAmong returns the leftovers from whose folder a file was loaded.
+func loadedAmong(leftovers []leftover, loaded []string) []leftover {
 	folders := map[string]bool{}
 	for _, file := range loaded {
 		for dir := filepath.Dir(file); !folders[dir]; dir = filepath.Dir(dir) {
 			folders[dir] = true
 		}
 	}
-	for project := range c.nodePackages() {
-		for _, name := range packages.InstalledIn(project) {
-			if folder := packages.Resolve(project, name); folders[folder] && !c.wouldInstall(project, name) {
-				found = append(found, leftover{project, name, folder})
-			}
-		}
-	}
-	return found
+	return slices.DeleteFunc(slices.Clone(leftovers), func(l leftover) bool { return !folders[l.folder] })
 }
 
 // wouldInstall reports whether a project would still find a package by this name after a fresh installation.

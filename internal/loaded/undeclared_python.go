@@ -17,7 +17,7 @@ import (
 // brings along. A fresh installation would lack them. Finish has been called.
 func (o *Observation) Undeclared(modules []receipt.Module, opened receipt.SourceFiles, seen Context) []receipt.Undeclared {
 	c := o.classifier
-	found := append(c.undeclaredInPython(modules, o.log.fixtures, seen), c.undeclaredInNode(modules, opened)...)
+	found := append(c.undeclaredInPython(modules, o.log.plugins, seen), c.undeclaredInNode(modules, opened)...)
 	slices.SortFunc(found, func(a, b receipt.Undeclared) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ImportedBy, b.ImportedBy))
 	})
@@ -27,17 +27,28 @@ func (o *Observation) Undeclared(modules []receipt.Module, opened receipt.Source
 // takenForGranted come with an environment, or run the tests.
 const takenForGranted = "pip setuptools pytest\n"
 
-func (c *Classifier) undeclaredInPython(modules []receipt.Module, fixtures []load, seen Context) (found []receipt.Undeclared) {
-	strangers := c.strangers(modules, seen)
-	if len(strangers) == 0 {
+func (c *Classifier) undeclaredInPython(modules []receipt.Module, plugins []load, seen Context) (found []receipt.Undeclared) {
+	if !slices.ContainsFunc(modules, func(m receipt.Module) bool { return m.Name != "" }) || len(c.python().listing) == 0 {
 		return nil
 	}
-	imports := c.requiredImports(modules)
-	for _, fixture := range fixtures {
-		if file := c.onHost(fixture.path, seen); c.sources.IsTracked(file) {
-			imports[file] = append(imports[file], fixture.name)
+	if strangers := c.strangers(c.python().mentions+"\n"+c.python().features, modules, seen); len(strangers) > 0 {
+		imports := c.requiredImports(modules, c.isStart)
+		for _, plugin := range plugins {
+			if file := c.onHost(plugin.path, seen); c.sources.IsTracked(file) {
+				imports[file] = append(imports[file], plugin.name)
+			}
 		}
+		found = c.neededStrangers(strangers, imports)
 	}
+	if c.python().features == "" {
+		return found
+	}
+	// An extra may serve a module or a command, but the project's own package must import without it.
+	imports := c.requiredImports(modules, func(m receipt.Module) bool { return c.python().names[m.Name] })
+	return append(found, c.neededStrangers(c.strangers(c.python().mentions, modules, seen), imports)...)
+}
+
+func (c *Classifier) neededStrangers(strangers map[string]string, imports map[string][]string) (found []receipt.Undeclared) {
 	optional := sync.OnceValue(func() map[string]bool { return optionalImports(imports) })
 	for file, names := range imports {
 		for _, name := range names {
@@ -49,12 +60,9 @@ func (c *Classifier) undeclaredInPython(modules []receipt.Module, fixtures []loa
 	return found
 }
 
-var (
-	pytestFile  = regexp.MustCompile(`/(?:test_\w*|\w*_test|conftest)\.py$`)
-	skipsItself = regexp.MustCompile(`importorskip|allow_module_level|SkipTest`)
-)
+var skipsItself = regexp.MustCompile(`importorskip|allow_module_level|SkipTest`)
 
-// mustDeclareImports spares the tests of a project that doesn't even list pytest, as their tools are installed by hand.
+// mustDeclareImports spares the tests of a project that has no list of their tools, as those are installed by hand.
 // It also spares a test file that may end before its last import.
 func (c *Classifier) mustDeclareImports(file string) bool {
 	switch {
@@ -63,15 +71,13 @@ func (c *Classifier) mustDeclareImports(file string) bool {
 	case judge.IsShipped(c.inTree(file)):
 		return true
 	}
-	return c.python().listingPytest.Covers(file) && pytestFile.MatchString(file) && !skipsItself.MatchString(packages.ReadFile(file))
+	isTest := judge.NamedLikeTest(file) || filepath.Base(file) == "conftest.py"
+	return c.python().listsTools && isTest && !skipsItself.MatchString(packages.ReadFile(file))
 }
 
-// strangers names the distribution of each loaded module that nothing asks for.
-func (c *Classifier) strangers(modules []receipt.Module, seen Context) map[string]string {
-	if !slices.ContainsFunc(modules, func(m receipt.Module) bool { return m.Name != "" }) || len(c.python().listing) == 0 {
-		return nil
-	}
-	brought := packages.BroughtBy(takenForGranted+c.python().mentions, c.thirdParties(modules, seen.Packages), seen.FalseMarkers)
+// strangers names the distribution of each loaded module that a text doesn't ask for.
+func (c *Classifier) strangers(asked string, modules []receipt.Module, seen Context) map[string]string {
+	brought := packages.BroughtBy(takenForGranted+asked, c.thirdParties(modules, seen.Packages), seen.FalseMarkers)
 	strangers := map[string]string{}
 	for _, m := range modules {
 		if m.Name == "" || m.Origin != receipt.OriginInstalled {
@@ -96,9 +102,15 @@ func (c *Classifier) thirdParties(modules []receipt.Module, installed packages.L
 	})
 }
 
-// requiredImports follows unconditional imports from the tests, scripts, entry points and top-level packages that
-// were loaded, and returns them by tracked file.
-func (c *Classifier) requiredImports(modules []receipt.Module) map[string][]string {
+// isStart reports whether a module is a test, a script, an entry point or a top-level package.
+func (c *Classifier) isStart(m receipt.Module) bool {
+	isTopLevel := !strings.Contains(m.Name, ".") && strings.HasSuffix(string(m.Path), "/__init__.py")
+	isProgram := m.Name == "" || strings.HasSuffix(m.Name, "__main__") || slices.Contains(c.python().entries, m.Name)
+	return isTopLevel || isProgram || !judge.IsShipped(c.inTree(string(m.Path)))
+}
+
+// requiredImports follows unconditional imports from some of the loaded modules, and returns them by tracked file.
+func (c *Classifier) requiredImports(modules []receipt.Module, from func(receipt.Module) bool) map[string][]string {
 	imports := map[string][]string{}
 	own := map[string][]receipt.Module{}
 	var required []receipt.Module
@@ -111,9 +123,7 @@ func (c *Classifier) requiredImports(modules []receipt.Module) map[string][]stri
 			continue
 		}
 		own[m.Name] = append(own[m.Name], m)
-		isTopLevel := !strings.Contains(m.Name, ".") && strings.HasSuffix(string(m.Path), "/__init__.py")
-		isStart := m.Name == "" || strings.HasSuffix(m.Name, "__main__") || slices.Contains(c.python().entries, m.Name)
-		if isTopLevel || isStart || !judge.IsShipped(c.inTree(string(m.Path))) {
+		if from(m) {
 			required = append(required, m)
 		}
 	}

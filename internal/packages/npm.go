@@ -27,6 +27,11 @@ type PackageJSON struct {
 	Main       any               `json:"main"`
 	Exports    any               `json:"exports"`
 	Bin        any               `json:"bin"`
+
+	Resolutions map[string]string `json:"resolutions"`
+	Pnpm        struct {
+		Overrides map[string]string `json:"overrides"`
+	} `json:"pnpm"`
 }
 
 // ReadPackageJSON reads the one in a folder. With an error, it still has the members that have the right type.

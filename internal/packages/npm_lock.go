@@ -38,10 +38,15 @@ var lockFiles = []struct {
 	{".yarn-integrity", "yarn.lock", (*lock).readYarn},
 }
 
-// Unlocked lists the npm packages that have another version than a tracked lock file gives them, as after a commit
-// that nobody installed, and the declared ones that it lacks. It names the lock files from cwd.
+// Unlocked lists the npm packages whose version a tracked lock file or package.json rules out, as after a commit that
+// nobody installed, and the declared ones that the lock file lacks. It names those files from cwd.
 func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclared func(folder string) bool) (found []receipt.Forbidden) {
+	forbid := func(e *Entry, requirement, file string) {
+		declaredIn, _ := filepath.Rel(cwd, file)
+		found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: requirement, DeclaredIn: declaredIn})
+	}
 	locks := map[string]*lock{}
+	ranges := map[string]map[string]string{}
 	for _, e := range loaded {
 		project, _, isNode := strings.Cut(e.record, "/node_modules/")
 		if !isNode || e.Version == "" {
@@ -49,11 +54,13 @@ func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclar
 		}
 		if locks[project] == nil {
 			locks[project] = readLock(project, tracked)
+			ranges[project] = readRanges(project, tracked)
 		}
-		l := locks[project]
-		if requirement := l.unmetBy(e, isDeclared); requirement != "" {
-			declaredIn, _ := filepath.Rel(cwd, l.file)
-			found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: requirement, DeclaredIn: declaredIn})
+		if requirement := locks[project].unmetBy(e, isDeclared); requirement != "" {
+			forbid(e, requirement, locks[project].file)
+		}
+		if wanted := ranges[project][e.Name]; rulesOut(wanted, e.Version) && Resolve(project, e.Name) == e.record {
+			forbid(e, wanted, project+"/package.json")
 		}
 	}
 	return found

@@ -2,50 +2,34 @@ package packages
 
 import (
 	"cmp"
-	"fmt"
-	"path/filepath"
-	"strings"
+	"regexp"
 
 	"github.com/Masterminds/semver/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/qualify/qualify/internal/receipt"
 )
 
-// OutOfRange lists the npm packages whose version the tracked package.json beside their node_modules rules out.
-// It names that file from cwd.
-func OutOfRange(loaded []*Entry, tracked receipt.SourceFiles, cwd string) (found []receipt.Forbidden) {
-	ranges := map[string]map[string]string{} // by project
-	for _, e := range loaded {
-		project, _, isNode := strings.Cut(e.record, "/node_modules/")
-		if _, pinned := tracked.Find(project + "/package.json"); !isNode || !pinned {
-			continue
-		}
-		if ranges[project] == nil {
-			ranges[project] = bindingRanges(project)
-		}
-		wanted := ranges[project][e.Name]
-		if rulesOut(wanted, e.Version) && Resolve(project, e.Name) == e.record {
-			declaredIn, _ := filepath.Rel(cwd, project+"/package.json")
-			found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: wanted, DeclaredIn: declaredIn})
-		}
-	}
-	return found
-}
+var packageName = regexp.MustCompile(`(?:@[\w.-]+/)?[\w.-]+`)
 
-// bindingRanges leaves out each dependency that an override may name.
-func bindingRanges(project string) map[string]string {
-	var amendments struct {
-		Npm  any `json:"overrides"`
-		Yarn any `json:"resolutions"`
-		Pnpm any `json:"pnpm"`
+// readRanges returns what a tracked package.json asks for, but for each dependency that an override of Yarn's or pnpm's
+// names. npm refuses to override a direct dependency.
+func readRanges(project string, tracked receipt.SourceFiles) map[string]string {
+	if _, pinned := tracked.Find(project + "/package.json"); !pinned {
+		return nil
 	}
-	_ = readJSON(project+"/package.json", &amendments) // the package manager reports a broken one
-	overrides := fmt.Sprint(amendments) + ReadFile(project+"/pnpm-workspace.yaml")
-	pkg, _ := ReadPackageJSON(project)
+	pkg, _ := ReadPackageJSON(project) // the package manager reports a broken file
 	ranges := map[string]string{}
 	for name := range pkg.AllDependencies() {
-		if !strings.Contains(overrides, name) {
-			ranges[name] = cmp.Or(pkg.Dev[name], pkg.Optional[name], pkg.Needed[name])
+		ranges[name] = cmp.Or(pkg.Dev[name], pkg.Optional[name], pkg.Needed[name])
+	}
+	var workspace struct{ Overrides map[string]string }
+	_ = yaml.Unmarshal([]byte(ReadFile(project+"/pnpm-workspace.yaml")), &workspace)
+	for _, overrides := range []map[string]string{pkg.Resolutions, pkg.Pnpm.Overrides, workspace.Overrides} {
+		for selector := range overrides {
+			for _, name := range packageName.FindAllString(selector, -1) {
+				delete(ranges, name)
+			}
 		}
 	}
 	return ranges

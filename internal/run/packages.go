@@ -29,9 +29,7 @@ func (e *execution) recordPackages() {
 	loaded := lists.Loaded(e.record.Loaded)
 	described.LoadedPackages = packages.Names(loaded)
 	if len(loaded) > 0 { // so its loads were observed, and there is a classifier
-		cwd := source.RealPath(e.spec.Cwd)
-		unlocked := packages.Unlocked(loaded, e.view.Files, cwd, e.classifier.IsDeclaredForNode)
-		e.record.Unlocked = slices.Concat(unlocked, packages.OutOfRange(loaded, e.view.Files, cwd))
+		e.record.Unlocked = packages.Unlocked(loaded, e.view.Files, source.RealPath(e.spec.Cwd), e.classifier.IsDeclaredForNode)
 	}
 }
 

@@ -120,14 +120,18 @@ def note_metadata(path: str) -> None:
         note(path, "", "m")
 
 
-def note_fixtures(session: "Any") -> None:
-    """Logs the modules whose fixtures each test file names, as it needs them like its imports."""
+def note_plugins(session: "Any") -> None:
+    """Logs the modules that each test file needs like its imports: for a fixture, to run a test, or for `addopts`."""
     named = set()
     try:
+        options = {word.partition("=")[0] for word in session.config.getini("addopts") if word.startswith("-")}
+        hooks = [hook.function for hook in session.config.hook.pytest_addoption.get_hookimpls()]
+        configured = [hook.__module__ for hook in hooks if options.intersection(hook.__code__.co_consts)]
         for item in session.items:
             if info := getattr(item, "_fixtureinfo", None):
                 definitions = filter(None, map(info.name2fixturedefs.get, info.argnames))
-                named |= {(item.module.__file__, overrides[-1].func.__module__) for overrides in definitions}
+                fixtures = [overrides[-1].func.__module__ for overrides in definitions]
+                named |= {(item.module.__file__, module) for module in (*fixtures, *configured, type(item).__module__)}
     except Exception:  # noqa: BLE001 (a plugin's items may be anything)
         return
     for path, module in named:
@@ -166,7 +170,7 @@ def watch_pytest(main: "Any") -> None:
                 append(f"r\t\t1\tearly_exit\t{config.rootdir}\0")
             raise
         finally:
-            note_fixtures(session)
+            note_plugins(session)
             if is_outermost and getpid() == pid:  # a test's fork may come here too
                 rmdir(LOG + ".pytest")
             if is_outermost and (failed or session.testsfailed):

@@ -12,7 +12,8 @@ if shutil.which("uv"):
     for bucket in ("archive", "simple", "wheels"):
         for folder in glob.glob(f"{os.environ['UV_CACHE_DIR']}/{bucket}-v*"):
             os.symlink(folder, f"{cache}/{os.path.basename(folder)}")
-    options = ["--link-mode=copy", "--python", sys.executable, "--cache-dir", cache, "--out-dir", f"{cache}/dist"]
+    options = ["--link-mode=copy", "--python", sys.executable, "--cache-dir", cache]
+    options += ["--out-dir", os.path.join(tempfile.gettempdir(), "dist")]
     # Without PYTHONPATH the backend isn't observed. It may itself depend on a release of this project.
     command = ["env", "-u", "PYTHONPATH", "uv", "build", "--wheel", *options]
     uv = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
@@ -20,5 +21,3 @@ if shutil.which("uv"):
     # Where the cache lacks the backend, an installed one will do.
     if uv.returncode and not re.search("(?i)network .*disabled", uv.stderr):
         sys.exit(uv.returncode)
-    for built in glob.glob(f"{cache}/dist/*.whl"):
-        shutil.copy(built, sys.argv[1])
