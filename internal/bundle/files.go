@@ -10,6 +10,7 @@ import (
 	"path"
 
 	"github.com/qualify/qualify/internal/digest"
+	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
 )
 
@@ -113,7 +114,7 @@ func Create(root *os.Root, name string, mode fs.FileMode, fill func(io.Writer) e
 	}
 	hashed := digest.NewWriter(file)
 	err = fill(hashed)
-	if err == nil && name == draftFile {
+	if err == nil && name == manifest.DraftFile {
 		err = file.Sync() // or a crash could leave its final name on half of it
 	}
 	if err := errors.Join(err, file.Close()); err != nil {

@@ -22,19 +22,6 @@ import (
 	"github.com/qualify/qualify/internal/verdict"
 )
 
-// draftFile holds the receipt until all else is written.
-const draftFile = ".qualify-sealing"
-
-// OwnNames are the files that qualify itself writes, besides logs. A folder is known by its receipt, so the names of
-// both schemas are here.
-func OwnNames(m *manifest.Manifest) []string {
-	names := []string{draftFile, manifest.ReportFile, manifest.SumsFile, manifest.SignatureFile, m.CopyName()}
-	for _, d := range manifest.Dialects() {
-		names = append(names, d.ReceiptFile, d.JournalFile)
-	}
-	return names
-}
-
 // Encoding returns the options for a receipt and its journal. Text from checks may hold any bytes.
 func Encoding() json.Options {
 	return json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
@@ -58,7 +45,7 @@ func Seal(dir string, r *receipt.Receipt, m *manifest.Manifest, page Page, signe
 	defer root.Close()
 	s := sealer{root: root, receipt: r, file: receipt.File{Path: receipt.Name(m.Dialect.ReceiptFile)}}
 	if err := s.write(page, signer); err != nil {
-		for _, name := range []string{draftFile, manifest.ReportFile, manifest.SumsFile, manifest.SignatureFile} {
+		for _, name := range []string{manifest.DraftFile, manifest.ReportFile, manifest.SumsFile, manifest.SignatureFile} {
 			_ = root.Remove(name)
 		}
 		return receipt.File{}, fmt.Errorf("no receipt could be written in %s: %w", dir, err)
@@ -85,7 +72,7 @@ func (s *sealer) write(page Page, signer *Signer) error {
 	if err != nil {
 		return err
 	}
-	s.file.Sum, err = s.create(draftFile, func(w io.Writer) error { return encode(w, r) })
+	s.file.Sum, err = s.create(manifest.DraftFile, func(w io.Writer) error { return encode(w, r) })
 	if err != nil {
 		return err
 	}
@@ -99,7 +86,7 @@ func (s *sealer) write(page Page, signer *Signer) error {
 	if err := s.sign(signer, sums); err != nil {
 		return err
 	}
-	return s.root.Rename(draftFile, string(s.file.Path))
+	return s.root.Rename(manifest.DraftFile, string(s.file.Path))
 }
 
 func (s *sealer) create(name string, fill func(io.Writer) error) (receipt.Sum, error) {

@@ -15,7 +15,7 @@ var placeholder = regexp.MustCompile(`\$\$\{|\{output\}|\$\{([A-Za-z_]\w*)\}`)
 // Expand returns an argv item or an env value as the command gets it. What is put in isn't read again.
 func (m *Manifest) Expand(s, output string) string {
 	s = m.Place.Moves.Apply(s)
-	if m.rules().literal {
+	if m.Dialect.literal {
 		return strings.ReplaceAll(s, "{output}", output)
 	}
 	return placeholder.ReplaceAllStringFunc(s, func(match string) string {
@@ -130,7 +130,7 @@ func (c *Check) Products() (paths []string) {
 
 // substitute puts in the variables, and reports whether all were set. Each that isn't set is a fault.
 func (l *loader) substitute(at *place, s string) (string, bool) {
-	if l.rules.literal {
+	if l.m.Dialect.literal {
 		return l.m.Place.Moves.Apply(s), true
 	}
 	allSet := true

@@ -68,7 +68,6 @@ type loader struct {
 	name   string
 	root   *yaml.Node
 	m      *Manifest
-	rules  *schema
 	checks []*check
 
 	expandedValues, expandedBytes int

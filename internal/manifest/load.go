@@ -72,7 +72,6 @@ func parse(name string, data []byte, finish func(*loader)) (*Manifest, error) {
 	}
 	l.decode(l.root, nil, reflect.ValueOf(l.m).Elem())
 	if !l.unread[""] && !l.full() {
-		l.rules = l.m.rules()
 		l.validate()
 		finish(l)
 	}

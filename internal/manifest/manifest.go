@@ -20,19 +20,6 @@ type Manifest struct {
 	Variables map[string]string `json:"-"`
 }
 
-// A Dialect is all that the schema value decides after loading.
-type Dialect struct {
-	ReceiptFile, ReceiptSchema, JournalFile string
-	// Unpassed, if set, is the receipt's status for everything but a pass.
-	Unpassed string
-	// Serial runs one check at a time, and JSON prints events, unless the command line says otherwise.
-	Serial, JSON bool
-	// Forced are NAME=value pairs that no check can override.
-	Forced []string
-	// MaxTimeout is the longest timeout of a check, in seconds.
-	MaxTimeout int
-}
-
 // A Source is a git work tree, or a folder in one, at a revision.
 type Source struct {
 	Root     string   `json:"root"`

@@ -3,6 +3,7 @@ package manifest
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 // order checks that ids are unique, and that needs put the checks in an order that can run.
@@ -42,9 +43,10 @@ func (l *loader) order(owners map[string]*check) {
 		})
 	}
 	l.cycles(byID)
+	index := l.m.Index()
 	for _, c := range l.checks {
 		if c.Parity != nil {
-			l.writersFirst(c, owners, byID)
+			l.writersFirst(c, owners, index)
 		}
 	}
 }
@@ -83,25 +85,11 @@ func describeCycle(ids []string) string {
 }
 
 // writersFirst refuses a comparison that could start before one of its files is complete.
-func (l *loader) writersFirst(c *check, owners, byID map[string]*check) {
-	before := map[*check]bool{}
-	var visit func(c *check)
-	visit = func(c *check) {
-		for _, id := range c.Needs {
-			if next := byID[id]; !before[next] {
-				before[next] = true
-				visit(next)
-			}
-		}
-	}
+func (l *loader) writersFirst(c *check, owners map[string]*check, index map[string]int) {
+	before := sync.OnceValue(func() []int { return l.m.WithNeeds(c.Needs, index) })
 	for i, name := range c.Parity.Files {
-		owner := owners[name]
 		// The usual case needs no search.
-		if owner == nil || slices.Contains(c.Needs, owner.ID) {
-			continue
-		}
-		visit(c)
-		if !before[owner] {
+		if owner := owners[name]; owner != nil && !slices.Contains(c.Needs, owner.ID) && !slices.Contains(before(), index[owner.ID]) {
 			l.fault(c.at("parity").at("files").item(i), "%s is written by check %s; add that to needs", quote(name), quote(owner.ID))
 		}
 	}

@@ -11,6 +11,8 @@ const (
 	ReportFile    = "report.html"
 	SumsFile      = "SHA256SUMS"
 	SignatureFile = "SHA256SUMS.sig"
+	// DraftFile holds the receipt until all else is written.
+	DraftFile = ".qualify-sealing"
 
 	copyYAML = "qualify_manifest.yaml"
 	copyJSON = "qualify_manifest.json"
@@ -60,7 +62,7 @@ func (l *loader) outputPath(at *place, p string) string {
 	switch {
 	case strings.Contains(p, "{output}"):
 		l.fault(at, "%s is already relative to the output folder; leave out {output}/", quote(p))
-	case !l.rules.literal && HasVariable(p):
+	case !l.m.Dialect.literal && HasVariable(p):
 		l.fault(at, "%s holds a variable, but a receipt must name its evidence without the caller's environment", quote(p))
 	case escapes(p):
 		l.fault(at, `%s must be relative to the output folder, without ".."`, quote(p))
@@ -82,7 +84,7 @@ type claim struct {
 
 // claimEvidence gives every declared path to one check, and returns the owners.
 func (l *loader) claimEvidence() map[string]*check {
-	reserved := reservedNames(l.checks)
+	reserved := l.m.ReservedNames()
 	owners := map[string]*check{}
 	var claims []claim
 	for _, c := range l.checks {
@@ -126,17 +128,18 @@ func (l *loader) claimEvidence() map[string]*check {
 	return owners
 }
 
-// reservedNames holds the names of both dialects, as a folder is recognized by the receipt in it.
-func reservedNames(checks []*check) map[string]string {
+// ReservedNames says what qualify itself writes in the receipt's folder, by name. It has the names of both
+// dialects, as a folder is recognized by the receipt in it.
+func (m *Manifest) ReservedNames() map[string]string {
 	names := map[string]string{
 		ReportFile: "the report", SumsFile: "the list of hashes", SignatureFile: "the signature",
-		copyYAML: "the manifest's copy", copyJSON: "the manifest's copy",
+		copyYAML: "the manifest's copy", copyJSON: "the manifest's copy", DraftFile: "the receipt",
 	}
 	for _, d := range Dialects() {
 		names[d.ReceiptFile] = "the receipt"
 		names[d.JournalFile] = "the journal"
 	}
-	for _, c := range checks {
+	for _, c := range m.Checks {
 		names[c.StdoutLog()] = "a check's log"
 		names[c.StderrLog()] = "a check's log"
 		if c.Lineage != nil {

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/qualify/qualify/internal/plain"
@@ -32,34 +33,31 @@ func (c *Check) Record() receipt.Check {
 // Select returns the positions of the checks that --only and --shard leave in, in order.
 func (m *Manifest) Select(only []string, shard receipt.Shard) ([]int, error) {
 	index := m.Index()
-	chosen := make([]bool, len(m.Checks))
-	var choose func(i int)
-	choose = func(i int) {
-		if chosen[i] {
-			return
-		}
-		chosen[i] = true
-		for _, id := range m.Checks[i].Needs {
-			choose(index[id])
-		}
-	}
 	for _, id := range only {
-		i, ok := index[id]
-		if !ok {
+		if _, ok := index[id]; !ok {
 			return nil, m.noSuchCheck(id)
 		}
-		choose(i)
 	}
-	var selected []int
-	for i := range chosen {
-		if chosen[i] || len(only) == 0 {
-			selected = append(selected, i)
-		}
+	selected := m.WithNeeds(only, index)
+	if len(only) == 0 {
+		selected = slices.Sorted(maps.Values(index))
 	}
 	if shard.Count > 0 {
 		selected = shareOf(m.groups(selected, index), shard)
 	}
 	return selected, nil
+}
+
+// WithNeeds returns the positions of these checks and of all that they need, directly or not, in order.
+func (m *Manifest) WithNeeds(ids []string, index map[string]int) []int {
+	found := map[int]bool{}
+	for queue := slices.Clone(ids); len(queue) > 0; queue = queue[1:] {
+		if i := index[queue[0]]; !found[i] {
+			found[i] = true
+			queue = append(queue, m.Checks[i].Needs...)
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
 }
 
 func (m *Manifest) noSuchCheck(id string) error {

@@ -12,16 +12,16 @@ import (
 // validate applies the defaults, and finds every fault that needs neither the disk nor the environment.
 func (l *loader) validate() {
 	m := l.m
-	if m.Schema != l.rules.name {
+	m.Dialect = dialectOf(m.Schema)
+	if m.Schema != m.Dialect.schema {
 		l.fault(top("schema"), "must be %q, or %q", SchemaQualify, SchemaAGILAB)
 	}
-	m.Dialect = l.rules.dialect
 	for i, layer := range m.Layers {
 		l.layer(top("layers").item(i), layer)
 	}
 	l.distinct(top("layers"), m.Layers)
-	if l.rules.layers != nil {
-		m.Layers = slices.Clone(l.rules.layers)
+	if m.Dialect.layers != nil {
+		m.Layers = m.Dialect.layers
 	}
 	if len(m.Sources) == 0 {
 		l.fault(top("sources"), "must list at least one git work tree, with its root and revision")
@@ -72,15 +72,15 @@ func (l *loader) distinct(at *place, values []string) {
 
 func (l *loader) layer(at *place, name string) {
 	l.required(at, name)
-	if !blank(name) && l.rules.layers != nil {
-		l.oneOf(at, name, l.rules.layers...)
+	if !blank(name) && l.m.Dialect.layers != nil {
+		l.oneOf(at, name, l.m.Dialect.layers...)
 	}
 }
 
 func (l *loader) source(at *place, s *Source) {
-	l.hostPath(at.at("root"), s.Root, l.rules.literal)
+	l.hostPath(at.at("root"), s.Root, l.m.Dialect.literal)
 	l.required(at.at("revision"), s.Revision)
-	if !blank(s.Revision) && (l.rules.literal || !HasVariable(s.Revision)) {
+	if !blank(s.Revision) && (l.m.Dialect.literal || !HasVariable(s.Revision)) {
 		s.Revision = l.revision(at.at("revision"), s.Revision)
 	}
 	if s.Paths == nil {
@@ -99,7 +99,7 @@ func (l *loader) revision(at *place, revision string) string {
 	switch {
 	case commitID.MatchString(id):
 		return id
-	case l.rules.literal:
+	case l.m.Dialect.literal:
 		l.fault(at, `%s must be a full commit id, as "git rev-parse HEAD" prints it`, quote(revision))
 	case revision != "HEAD":
 		l.fault(at, `%s must be HEAD or a full commit id, as "git rev-parse HEAD" prints it`, quote(revision))
@@ -127,7 +127,7 @@ func (l *loader) hostPath(at *place, p string, absolute bool) {
 		l.required(at, p)
 	case strings.Contains(strings.ReplaceAll(p, "${output}", ""), "{output}"):
 		l.fault(at, "{output} stands only in argv and env")
-	case absolute && !path.IsAbs(p) && (l.rules.literal || !strings.HasPrefix(p, "${")):
+	case absolute && !path.IsAbs(p) && (l.m.Dialect.literal || !strings.HasPrefix(p, "${")):
 		l.fault(at, "%s must be an absolute path", quote(p))
 	case p == "~" || strings.HasPrefix(p, "~/"):
 		l.fault(at, "~ isn't expanded; write ${HOME}")
@@ -183,8 +183,8 @@ func (l *loader) argv(at *place, argv []string) {
 
 func (l *loader) command(c *check) {
 	l.argv(c.at("argv"), c.Argv)
-	if c.Cwd != "" || l.rules.literal {
-		l.hostPath(c.at("cwd"), c.Cwd, l.rules.literal)
+	if c.Cwd != "" || l.m.Dialect.literal {
+		l.hostPath(c.at("cwd"), c.Cwd, l.m.Dialect.literal)
 	}
 	for name := range c.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") {
@@ -209,8 +209,8 @@ func (l *loader) command(c *check) {
 	for i, name := range c.Loads {
 		l.required(c.at("loads").item(i), name)
 	}
-	if c.ControlPython != "" && (l.rules.literal || !isProgramName(c.ControlPython)) {
-		l.hostPath(c.at("control_python"), c.ControlPython, l.rules.literal || !strings.HasPrefix(c.ControlPython, "./"))
+	if c.ControlPython != "" && (l.m.Dialect.literal || !isProgramName(c.ControlPython)) {
+		l.hostPath(c.at("control_python"), c.ControlPython, l.m.Dialect.literal || !strings.HasPrefix(c.ControlPython, "./"))
 	}
 }
 

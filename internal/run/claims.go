@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/qualify/qualify/internal/bundle"
 	"github.com/qualify/qualify/internal/manifest"
 )
 
@@ -26,12 +25,11 @@ type claims struct {
 // kept for the checks upstream of it.
 func newClaims(m *manifest.Manifest, upstream func(int) []int) *claims {
 	c := &claims{files: map[string][]int{}, folders: map[string]bool{}}
-	for _, name := range bundle.OwnNames(m) {
+	for name := range m.ReservedNames() {
 		c.reserve(name)
 	}
 	for i := range m.Checks {
-		spec := &m.Checks[i]
-		for _, name := range append(spec.Evidence(), spec.StdoutLog(), spec.StderrLog(), spec.ModelLog(), spec.LineageDir()) {
+		for _, name := range m.Checks[i].Evidence() {
 			c.reserve(name)
 		}
 	}

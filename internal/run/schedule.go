@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/qualify/qualify/internal/bundle"
-	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
 )
 
@@ -33,8 +32,8 @@ func (r *runner) lastDurations() map[string]float64 {
 	}
 	durations := map[string]float64{}
 	for _, c := range last.Checks {
-		// In that schema a check may use an earlier one's files without saying so.
-		if r.manifest.Schema == manifest.SchemaAGILAB && c.View != nil && (len(c.View.ReadFrom) > 0 || c.View.Opens == receipt.OpensNotRecorded) {
+		// There a check may use an earlier one's files without saying so.
+		if r.manifest.Dialect.SharesOutput && c.View != nil && (len(c.View.ReadFrom) > 0 || c.View.Opens == receipt.OpensNotRecorded) {
 			return nil
 		}
 		if c.ExitCode != nil || c.Parity != nil {

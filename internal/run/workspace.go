@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
 )
 
@@ -36,25 +34,12 @@ type givenFile struct {
 }
 
 // needs lists the checks that a check needs, directly or not.
-func (r *runner) needs(i int) []int {
-	found := map[int]bool{}
-	var visit func(i int)
-	visit = func(i int) {
-		for _, id := range r.manifest.Checks[i].Needs {
-			if need := r.index[id]; !found[need] {
-				found[need] = true
-				visit(need)
-			}
-		}
-	}
-	visit(i)
-	return slices.Sorted(maps.Keys(found))
-}
+func (r *runner) needs(i int) []int { return r.manifest.WithNeeds(r.manifest.Checks[i].Needs, r.index) }
 
 // upstream lists the checks whose files a check gets to see: its needs, and in the AGILAB schema all earlier ones.
 func (r *runner) upstream(i int) []int {
 	checks := r.needs(i)
-	if r.manifest.Schema == manifest.SchemaAGILAB {
+	if r.manifest.Dialect.SharesOutput {
 		for earlier := range i {
 			checks = append(checks, earlier)
 		}
@@ -84,7 +69,7 @@ func (e *execution) upstreamOutputs() []*output {
 // isUpstream reports whether a later command will see this check's files. Its folder then stays until the run
 // ends, since files such as a virtual environment's scripts hold the path at which they were made.
 func (e *execution) isUpstream() bool {
-	return e.manifest.Schema == manifest.SchemaAGILAB || e.needed[e.spec.ID]
+	return e.manifest.Dialect.SharesOutput || e.needed[e.spec.ID]
 }
 
 // publishOutput shows the check's files to those that start later.

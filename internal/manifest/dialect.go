@@ -8,52 +8,55 @@ const (
 	SchemaAGILAB  = "agilab.offline_app_qualification_manifest.v1"
 )
 
-// A schema is all that differs between the kinds of manifest.
-type schema struct {
-	name    string
-	dialect Dialect
+// A Dialect is all that a manifest's schema decides.
+type Dialect struct {
+	ReceiptFile, ReceiptSchema, JournalFile string
+	// Unpassed, if set, is the receipt's status for everything but a pass.
+	Unpassed string
+	// Serial runs one check at a time, and JSON prints events, unless the command line says otherwise.
+	Serial, JSON bool
+	// SharesOutput shows a check the files of all earlier ones, and not only of those that it needs.
+	SharesOutput bool
+	// Forced are NAME=value pairs that no check can override.
+	Forced []string
+	// MaxTimeout is the longest timeout of a check, in seconds.
+	MaxTimeout int
+
+	schema string
 	// literal manifests spell out absolute paths and commit ids, and ${NAME} means nothing in them.
 	literal bool
 	// layers, if set, are the only ones, and every app is expected to cover them.
 	layers []string
 }
 
-var schemas = []schema{{
-	name: SchemaQualify,
-	dialect: Dialect{
+// Dialects returns the dialect of each schema.
+func Dialects() []Dialect {
+	return []Dialect{{
+		schema:        SchemaQualify,
 		ReceiptFile:   "receipt.json",
 		ReceiptSchema: "qualify.receipt.v1",
 		JournalFile:   "progress.jsonl",
 		MaxTimeout:    7 * 24 * 60 * 60,
-	},
-}, {
-	name:    SchemaAGILAB,
-	literal: true,
-	layers:  []string{"science", "web", "notebook"},
-	dialect: Dialect{
+	}, {
+		schema:        SchemaAGILAB,
+		literal:       true,
+		layers:        []string{"science", "web", "notebook"},
 		ReceiptFile:   "agilab_offline_app_qualification_receipt.json",
 		ReceiptSchema: "agilab.offline_app_qualification_receipt.v1",
 		JournalFile:   "agilab_offline_app_qualification_progress.jsonl",
 		Unpassed:      "incomplete",
 		Serial:        true,
 		JSON:          true,
+		SharesOutput:  true,
 		Forced:        []string{"AGI_INTERNET_ON=0", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "POLARS_MAX_THREADS=2"},
 		MaxTimeout:    1800,
-	},
-}}
-
-// Dialects returns the dialect of each schema.
-func Dialects() []Dialect {
-	var all []Dialect
-	for _, s := range schemas {
-		all = append(all, s.dialect)
-	}
-	return all
+	}}
 }
 
-// rules falls back on the first schema, so that a manifest with a wrong one still has its other faults listed.
-func (m *Manifest) rules() *schema {
-	return &schemas[max(0, slices.IndexFunc(schemas, func(s schema) bool { return s.name == m.Schema }))]
+// dialectOf falls back on the first, so that a manifest with a wrong schema still has its other faults listed.
+func dialectOf(schema string) Dialect {
+	all := Dialects()
+	return all[max(0, slices.IndexFunc(all, func(d Dialect) bool { return d.schema == schema }))]
 }
 
 // ReceiptFile is the name that a receipt's schema gives its file.
