@@ -3,11 +3,9 @@ package main
 import (
 	"errors"
 	"os"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/qualify/qualify/internal/bundle"
 	"github.com/qualify/qualify/internal/report"
 	"github.com/qualify/qualify/internal/verdict"
 )
@@ -23,12 +21,8 @@ either folder was altered.`,
 		Example: `  qualify diff release-1 release-2`,
 		Args:    folders(2, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			var was, now *bundle.Folder
-			var wasErr, nowErr error
-			var wg sync.WaitGroup
-			wg.Go(func() { was, wasErr = openToShow(args[0]) })
-			now, nowErr = openToShow(args[1])
-			wg.Wait()
+			was, wasErr := openToShow(args[0])
+			now, nowErr := openToShow(args[1])
 			if err := errors.Join(wasErr, nowErr); err != nil {
 				return err
 			}

@@ -77,11 +77,8 @@ func openShards(dirs []string, signers bundle.Signers) (shards []*bundle.Folder,
 
 func openShard(dir string, signers bundle.Signers) (*bundle.Verification, error) {
 	const hint = "run that shard again"
-	v, err := bundle.Verify(dir)
+	v, err := bundle.Open(dir, hint)
 	if err != nil {
-		return nil, err
-	}
-	if err := v.Refusal(dir, hint); err != nil {
 		return nil, err
 	}
 	if len(v.Differences) > 0 {

@@ -96,11 +96,8 @@ func (f *runFlags) openToRepeat(cmd *cobra.Command) (*bundle.Verification, error
 		return nil, &verdict.Refusal{Problem: "--repeat runs every check, and --rerun would carry some over", Hint: "give only one of them"}
 	}
 	signers, signersErr := loadSigners(cmd)
-	v, err := bundle.Verify(f.repeat)
+	v, err := bundle.Open(f.repeat, alteredHint)
 	if err := errors.Join(signersErr, err); err != nil {
-		return nil, err
-	}
-	if err := v.Refusal(f.repeat, alteredHint); err != nil {
 		return nil, err
 	}
 	if v.Manifest == nil || len(v.SourceSnapshots) == 0 {

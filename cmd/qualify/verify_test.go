@@ -69,6 +69,6 @@ func FuzzReceipt(f *testing.F) {
 		for _, render := range []bundle.Page{report.Text, report.Markdown, report.HTML, report.JUnit, report.InToto} {
 			_ = render(io.Discard, v.Receipt, dir)
 		}
-		bundle.Diff(v.Folder, v.Folder, func(receipt.Change) {})
+		bundle.Diff(v.Folder, v.Folder)
 	})
 }

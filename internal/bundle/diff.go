@@ -26,10 +26,8 @@ const (
 // repeatTopics are those in which a repeat can differ, in their order.
 var repeatTopics = []string{topicChecks, topicTests, TopicInputs, topicLoaded, topicPackages, topicSystem, topicLookups, topicLineage}
 
-// compare reports what differs, in the order of the names.
-func compare[T any](topic, of string, gather func(T) facts, older, newer T, report func(receipt.Change)) {
-	was := gather(older)
-	now := gather(newer)
+// compare lists what differs, in the order of the names.
+func compare(topic, of string, was, now facts) (changes []receipt.Change) {
 	for _, name := range sortedKeys(was, now) {
 		before, existed := was[name]
 		after, exists := now[name]
@@ -42,8 +40,9 @@ func compare[T any](topic, of string, gather func(T) facts, older, newer T, repo
 		case before == after:
 			continue
 		}
-		report(change)
+		changes = append(changes, change)
 	}
+	return changes
 }
 
 // sortedKeys lists the keys that either map has.
@@ -53,63 +52,54 @@ func sortedKeys[V any](a, b map[string]V) []string {
 	return slices.Compact(keys)
 }
 
-// Diff reports what differs from one receipt to another, by topic. Times and the places of folders are no difference.
-func Diff(was, now *Folder, report func(receipt.Change)) {
+// Diff lists what differs from one receipt to another, by topic. Times and the places of folders are no difference.
+func Diff(was, now *Folder) []receipt.Change {
 	pairs := pairChecks(was, now)
-	compare(topicRun, "", runFacts, was, now, report)
-	compareResults(was, now, pairs, report)
-	for _, p := range pairSources(was.SourceSnapshots, now.SourceSnapshots) {
-		compare(TopicFiles, string(cmp.Or(p[1].Root, p[0].Root)), sourceFacts, p[0], p[1], report)
-	}
-	compare(TopicInputs, "", fileFacts, inputFiles(was), inputFiles(now), report)
-	for _, p := range pairs {
-		compare(topicDistributions, p.id, distributions, p.was, p.now, report)
-	}
-	comparePackages(was, now, report)
-	compareObservations(pairs, report)
+	return slices.Concat(
+		compare(topicRun, "", runFacts(was), runFacts(now)),
+		compare(topicChecks, "", outcomes(was), outcomes(now)),
+		compareChecks(topicTests, pairs, cases, testsMayDiffer),
+		compareSources(was.SourceSnapshots, now.SourceSnapshots),
+		CompareFiles(inputFiles(was), inputFiles(now)),
+		compareChecks(topicDistributions, pairs, distributions, nil),
+		comparePackages(was, now),
+		compareChecks(topicLookups, pairs, lookups, haveLookups),
+		compareChecks(topicLineage, pairs, lineageFacts, nil),
+	)
 }
 
-func compareResults(was, now *Folder, pairs []checkPair, report func(receipt.Change)) {
-	compare(topicChecks, "", outcomes, was, now, report)
+// compareChecks compares each pair of checks for which applies is true, or all if that is nil.
+func compareChecks(topic string, pairs []checkPair, gather func(placedCheck) facts, applies func(checkPair) bool) (changes []receipt.Change) {
 	for _, p := range pairs {
-		if didNotRun(p.was.Check) || didNotRun(p.now.Check) { // its status says so, and no test has changed
-			continue
-		}
-		if p.was.JUnit == nil || p.now.JUnit == nil || p.was.JUnit.Sum != p.now.JUnit.Sum {
-			compare(topicTests, p.id, cases, p.was, p.now, report)
+		if applies == nil || applies(p) {
+			changes = append(changes, compare(topic, p.id, gather(p.was), gather(p.now))...)
 		}
 	}
+	return changes
 }
 
-func compareObservations(pairs []checkPair, report func(receipt.Change)) {
-	for _, p := range pairs {
-		if p.was.Lookups != nil && p.now.Lookups != nil {
-			compare(topicLookups, p.id, lookups, p.was, p.now, report)
-		}
-	}
-	for _, p := range pairs {
-		compare(topicLineage, p.id, lineageFacts, p.was, p.now, report)
-	}
+func haveLookups(p checkPair) bool { return p.was.Lookups != nil && p.now.Lookups != nil }
+func haveViews(p checkPair) bool   { return p.was.View != nil && p.now.View != nil }
+
+// testsMayDiffer is false for a check that didn't run: its status says so, and no test has changed.
+func testsMayDiffer(p checkPair) bool {
+	sameReport := p.was.JUnit != nil && p.now.JUnit != nil && p.was.JUnit.Sum == p.now.JUnit.Sum
+	return !sameReport && !didNotRun(p.was.Check) && !didNotRun(p.now.Check)
 }
 
 func didNotRun(c *receipt.Check) bool { return c.ID != "" && c.ExitCode == nil }
 
 // comparePackages sets those apart that a check loaded, as two machines differ in hundreds that don't matter.
-func comparePackages(was, now *Folder, report func(receipt.Change)) {
+func comparePackages(was, now *Folder) []receipt.Change {
 	if len(was.PackageLists) == 0 || len(now.PackageLists) == 0 { // as in the first release
-		return
+		return nil
 	}
-	reported := map[string]bool{}
-	compare(topicLoaded, "", manyFacts.joined, loadedBeside(was, now), loadedBeside(now, was), func(c receipt.Change) {
-		reported[c.Name] = true
-		report(c)
-	})
-	compare(topicPackages, "", manyFacts.joined, installedPackages(was), installedPackages(now), func(c receipt.Change) {
-		if !reported[c.Name] {
-			report(c)
-		}
-	})
-	compare(topicSystem, "", systemFacts, was, now, report)
+	loaded := compare(topicLoaded, "", loadedBeside(was, now).joined(), loadedBeside(now, was).joined())
+	installed := compare(topicPackages, "", installedPackages(was).joined(), installedPackages(now).joined())
+	for _, reported := range loaded {
+		installed = slices.DeleteFunc(installed, func(c receipt.Change) bool { return c.Name == reported.Name })
+	}
+	return slices.Concat(loaded, installed, compare(topicSystem, "", systemFacts(was), systemFacts(now)))
 }
 
 // Repeated is the record of how a run differs from the one that it repeats. It leaves out the checks that it didn't select.
@@ -120,10 +110,20 @@ func Repeated(was, now *Folder) *receipt.Repeat {
 	for c := range now.Selected {
 		selected[c.ID] = true
 	}
+	// Sources and declared inputs may have moved, but a run doesn't start if they differ.
+	pairs := pairChecks(was, now)
+	changes := slices.Concat(
+		compare(topicChecks, "", outcomes(was), outcomes(now)),
+		compareChecks(topicTests, pairs, cases, testsMayDiffer),
+		compareChecks(TopicInputs, pairs, namedFiles, haveViews),
+		comparePackages(was, now),
+		compareChecks(topicLookups, pairs, lookups, haveLookups),
+		compareChecks(topicLineage, pairs, lineageFacts, nil),
+	)
 	counts := map[string]int{}
-	record := func(c receipt.Change) {
+	for _, c := range changes {
 		if !selected[c.Of] || c.Topic == topicChecks && !selected[c.Name] {
-			return
+			continue
 		}
 		counts[c.Topic]++
 		if counts[c.Topic] > mostOfATopic {
@@ -132,23 +132,12 @@ func Repeated(was, now *Folder) *receipt.Repeat {
 			repeat.Changes = append(repeat.Changes, c)
 		}
 	}
-	// Sources and declared inputs may have moved, but a run doesn't start if they differ.
-	pairs := pairChecks(was, now)
-	compareResults(was, now, pairs, record)
-	for _, p := range pairs {
-		if p.was.View != nil && p.now.View != nil {
-			compare(TopicInputs, p.id, namedFiles, p.was, p.now, record)
-		}
-	}
-	comparePackages(was, now, record)
-	compareObservations(pairs, record)
 	return repeat
 }
 
 // CompareFiles lists the inputs that differ.
-func CompareFiles(was, now []receipt.File) (changes []receipt.Change) {
-	compare(TopicInputs, "", fileFacts, was, now, func(c receipt.Change) { changes = append(changes, c) })
-	return changes
+func CompareFiles(was, now []receipt.File) []receipt.Change {
+	return compare(TopicInputs, "", fileFacts(was), fileFacts(now))
 }
 
 // A placedCheck is a check, and the folder that holds its evidence.
@@ -179,6 +168,13 @@ func checksByID(f *Folder) map[string]*receipt.Check {
 		checks[f.Checks[i].ID] = &f.Checks[i]
 	}
 	return checks
+}
+
+func compareSources(was, now []receipt.Snapshot) (changes []receipt.Change) {
+	for _, p := range pairSources(was, now) {
+		changes = append(changes, compare(TopicFiles, string(cmp.Or(p[1].Root, p[0].Root)), sourceFacts(p[0]), sourceFacts(p[1]))...)
+	}
+	return changes
 }
 
 // pairSources matches by root, and the rest, which may be another checkout of the same source, in order.

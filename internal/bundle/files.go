@@ -17,7 +17,7 @@ import (
 // MaxPath is the longest name that sha256sum can open on Linux.
 const MaxPath = 4095
 
-// FS opens the regular files of a folder without following a link. Reading them fails once ctx has ended.
+// FS opens the regular files of a folder without following a link. Read fails once ctx has ended.
 func FS(ctx context.Context, dir string) fs.FS { return folderFS{ctx: ctx, dir: dir} }
 
 type folderFS struct {
@@ -30,13 +30,13 @@ func (f folderFS) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stoppableFile{File: file, Seeker: file, at: file, ctx: f.ctx}, nil
+	return stoppableFile{File: file, Seeker: file, ReaderAt: file, ctx: f.ctx}, nil
 }
 
 type stoppableFile struct {
 	fs.File
 	io.Seeker
-	at  io.ReaderAt
+	io.ReaderAt
 	ctx context.Context
 }
 
@@ -45,13 +45,6 @@ func (f stoppableFile) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return f.File.Read(p)
-}
-
-func (f stoppableFile) ReadAt(p []byte, offset int64) (int, error) {
-	if err := f.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return f.at.ReadAt(p, offset)
 }
 
 // Walk visits all that is below root, each folder before its content. parent is the folder that holds the entry.

@@ -57,6 +57,15 @@ func Verify(dir string) (*Verification, error) {
 	return v, nil
 }
 
+// Open is Verify for a command that has no use for an altered folder. hint is that of its refusal.
+func Open(dir, hint string) (*Verification, error) {
+	v, err := Verify(dir)
+	if err != nil {
+		return nil, err
+	}
+	return v, v.Refusal(dir, hint)
+}
+
 // SameRules reports whether the receipt was judged by this release's rules.
 func (v *Verification) SameRules() bool { return v.RulesVersion == judge.RulesVersion }
 

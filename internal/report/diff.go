@@ -17,10 +17,9 @@ import (
 
 // Diff writes the differences between two receipts, by topic.
 func Diff(w io.Writer, was, now *bundle.Folder) error {
-	var changes []receipt.Change
-	bundle.Diff(was, now, func(c receipt.Change) { changes = append(changes, c) })
+	changes := bundle.Diff(was, now)
 	var t terminal
-	if changes == nil {
+	if len(changes) == 0 {
 		t.line("no differences")
 	}
 	t.changes(changes, len(changes))
@@ -83,6 +82,8 @@ func (t *terminal) repeat(of *receipt.Repeat) {
 func DiffJSON(w io.Writer, was, now *bundle.Folder) (err error) {
 	out := bufio.NewWriter(w)
 	enc := jsontext.NewEncoder(out, bundle.Encoding())
-	bundle.Diff(was, now, func(c receipt.Change) { err = cmp.Or(err, json.MarshalEncode(enc, &c)) })
+	for _, c := range bundle.Diff(was, now) {
+		err = cmp.Or(err, json.MarshalEncode(enc, &c))
+	}
 	return cmp.Or(err, out.Flush())
 }

@@ -32,11 +32,8 @@ func (r *runner) planRerun(ctx context.Context) error {
 	if r.Rerun == "" {
 		return nil
 	}
-	v, err := bundle.Verify(r.Rerun)
+	v, err := bundle.Open(r.Rerun, "run without --rerun")
 	if err != nil {
-		return err
-	}
-	if err := v.Refusal(r.Rerun, "run without --rerun"); err != nil {
 		return err
 	}
 	if err := v.CheckOutside(r.Output); err != nil {

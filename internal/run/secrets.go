@@ -86,7 +86,10 @@ func (e *execution) holdsSecret(ctx context.Context, name string) (bool, error) 
 	if err != nil || packed || !masked.Found {
 		return packed, cmp.Or(err, ctx.Err())
 	}
-	return false, e.maskFile(name, io.NewSectionReader(file.(io.ReaderAt), 0, size))
+	if _, err := file.(io.Seeker).Seek(0, io.SeekStart); err != nil {
+		return false, err
+	}
+	return false, e.maskFile(name, file)
 }
 
 func (e *execution) maskFile(name string, content io.Reader) error {
