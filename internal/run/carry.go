@@ -8,6 +8,7 @@ import (
 
 	"github.com/qualify/qualify/internal/bundle"
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -71,7 +72,7 @@ func (e *execution) copyEarlierFiles(ctx context.Context) error {
 	if err := os.MkdirAll(e.output.dir, 0o700); err != nil {
 		return err
 	}
-	declared := setOf(e.spec.Evidence())
+	declared := source.NewPathSet(e.spec.Evidence()...)
 	targets := map[string]receipt.File{}
 	for _, file := range e.record.Files() {
 		name := string(file.Path)

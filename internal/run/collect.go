@@ -16,6 +16,7 @@ import (
 	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/plain"
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/source"
 	"github.com/qualify/qualify/internal/uptime"
 )
 
@@ -56,7 +57,7 @@ func (e *execution) collectFiles(ctx context.Context) error {
 	names, err := e.withoutSecrets(ctx, names)
 	firstErr = cmp.Or(firstErr, err)
 	e.output.joined = map[string]receipt.File{}
-	declared := setOf(e.spec.Evidence())
+	declared := source.NewPathSet(e.spec.Evidence()...)
 	for i, entry := range digest.Files(ctx, e.output.dir, names) {
 		sum, err := entry.Regular()
 		if err == nil {
@@ -118,7 +119,7 @@ func (e *execution) noteLeftOut(names []string) {
 	if len(names) == 0 {
 		return
 	}
-	declared := setOf(e.spec.Evidence())
+	declared := source.NewPathSet(e.spec.Evidence()...)
 	var quoted []string
 	for _, name := range names {
 		if declared[name] {
@@ -183,7 +184,7 @@ func (e *execution) recordEvidence() {
 	if file, ok := e.output.joined[e.spec.JSONEvidence]; ok {
 		c.JSONEvidence = &file
 	}
-	artifacts := setOf(e.spec.Artifacts)
+	artifacts := source.NewPathSet(e.spec.Artifacts...)
 	for _, name := range e.spec.Evidence() {
 		if file, ok := e.output.joined[name]; ok && artifacts[name] {
 			c.Artifacts = append(c.Artifacts, file)
@@ -228,16 +229,4 @@ func (e *execution) upstreamFiles(name string) (files []receipt.File) {
 		}
 	}
 	return files
-}
-
-func (r *runner) sortUndeclared() {
-	slices.SortFunc(r.receipt.UndeclaredFiles, func(a, b receipt.UndeclaredFile) int { return cmp.Compare(a.Path, b.Path) })
-}
-
-func setOf(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
 }

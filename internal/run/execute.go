@@ -51,8 +51,6 @@ type execution struct {
 	missed []string
 	// service is set in a lineage check that has no adapter.
 	service *service
-	// trial is set by "try".
-	trial *trial
 }
 
 func (r *runner) newExecution(i int) *execution {

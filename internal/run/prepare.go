@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -96,20 +95,12 @@ func (r *runner) bindInputs(ctx context.Context) {
 	for _, path := range paths {
 		files := r.sources.Inputs[path].Files
 		if users[path] > 1 && len(files) > 1 {
-			shared := bundle.ShareInput(r.inputName(path), files)
+			shared := bundle.ShareInput(r.sources.Inputs[path].Name, files)
 			r.receipt.SharedInputs = append(r.receipt.SharedInputs, shared)
 			files = []receipt.File{shared.File}
 		}
 		r.inputs[path] = files
 	}
-}
-
-// inputName is relative to the manifest's folder, if the input lies in it.
-func (r *runner) inputName(path string) receipt.Name {
-	if name, err := filepath.Rel(filepath.Dir(r.manifest.Path), path); err == nil && filepath.IsLocal(name) {
-		return receipt.Name(name)
-	}
-	return receipt.Name(path)
 }
 
 // pin compares the listed sources with their revisions. The snapshots hold the files that have no fault.

@@ -33,9 +33,6 @@ type products struct {
 
 // builds lists the checks with products that this one needs, directly or not.
 func (e *execution) builds() []int {
-	if !e.hasBuilds {
-		return nil
-	}
 	return slices.DeleteFunc(e.needs(e.position), func(i int) bool { return len(e.manifest.Checks[i].Produces) == 0 })
 }
 

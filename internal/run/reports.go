@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,8 +11,10 @@ import (
 	"time"
 
 	"github.com/qualify/qualify/internal/bundle"
+	"github.com/qualify/qualify/internal/digest"
 	"github.com/qualify/qualify/internal/evidence"
 	"github.com/qualify/qualify/internal/receipt"
+	"github.com/qualify/qualify/internal/source"
 )
 
 // A script that runs several suites ends with the last one's exit code. This file finds the failures of the others.
@@ -32,14 +33,14 @@ func (e *execution) watchReport(ctx context.Context) (stop func() int) {
 	go func() {
 		failures := 0
 		defer func() { result <- failures }()
-		var seen, read version
+		var seen, read digest.Stamp
 		for failures == 0 {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(watchReportEvery):
 			}
-			current := versionOf(filepath.Join(e.output.dir, e.spec.JUnit))
+			current := digest.StampOf(filepath.Join(e.output.dir, e.spec.JUnit))
 			if current == seen && current != read {
 				failures = testsIn(bundle.FS(ctx, e.output.dir), e.spec.JUnit).FailureCount()
 				read = current
@@ -53,16 +54,6 @@ func (e *execution) watchReport(ctx context.Context) (stop func() int) {
 	}
 }
 
-type version struct{ size, modified int64 }
-
-func versionOf(path string) version {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return version{}
-	}
-	return version{info.Size(), info.ModTime().UnixNano()}
-}
-
 var reportEndings = []string{".xml", ".tap", ".trx"}
 
 // recordOtherReports notes the failures in an earlier version of the check's report, and in any other that it left.
@@ -73,7 +64,7 @@ func (e *execution) recordOtherReports(ctx context.Context, earlierFailures int)
 		}
 	}
 	note(receipt.OmissionEarlierReport, e.spec.JUnit, earlierFailures)
-	declared := setOf(e.spec.Evidence())
+	declared := source.NewPathSet(e.spec.Evidence()...)
 	for _, name := range slices.Sorted(maps.Keys(e.output.joined)) {
 		// Further down lie the temporary folders of tests, which may write any report.
 		isNear := declared[name] || path.Dir(name) == path.Dir(e.spec.JUnit) || strings.Count(name, "/") <= 1

@@ -134,7 +134,7 @@ func (p *rerun) changedInView(ctx context.Context, e *execution, was *receipt.Ch
 	if changes := bundle.CompareFiles(slices.Concat(p.earlier.InputFiles(was), was.View.Inputs), slices.Concat(inputs, now.Inputs)); len(changes) > 0 {
 		return changes[0].Name
 	}
-	if path := p.changedInGit(ctx, was, now); path != "" {
+	if path := p.changedInGit(ctx, e, was, now); path != "" {
 		return path
 	}
 	if path := firstDifference(toolEntries(was.View), toolEntries(now)); path != "" {
@@ -149,8 +149,8 @@ func (p *rerun) changedInView(ctx context.Context, e *execution, was *receipt.Ch
 }
 
 // changedInGit looks at what git tells a program, for a check that sees it. The objects follow from the references.
-func (p *rerun) changedInGit(ctx context.Context, was *receipt.Check, now *receipt.View) string {
-	if !source.SeesGit(p.manifest.Checks[p.index[was.ID]].Reads) {
+func (p *rerun) changedInGit(ctx context.Context, e *execution, was *receipt.Check, now *receipt.View) string {
+	if !source.SeesGit(e.spec.Reads) {
 		return ""
 	}
 	if !slices.EqualFunc(was.View.Sources, now.Sources, func(a, b receipt.SourceView) bool { return a.Root == b.Root && a.Revision == b.Revision }) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -59,13 +60,12 @@ type Event struct {
 // A runner holds what the checks of one run share.
 type runner struct {
 	Options
-	manifest  *manifest.Manifest
-	index     map[string]int // of checks, by id
-	selected  []int
-	needed    map[string]bool // the ids that a selected check needs
-	hasBuilds bool
-	receipt   *receipt.Receipt
-	secrets   *secret.Set
+	manifest *manifest.Manifest
+	index    map[string]int // of checks, by id
+	selected []int
+	needed   map[string]bool // the ids that a selected check needs
+	receipt  *receipt.Receipt
+	secrets  *secret.Set
 
 	sandbox  *sandbox.Sandbox
 	sources  *source.Set
@@ -76,6 +76,7 @@ type runner struct {
 	harness  harness
 	earlier  *bundle.Folder // of a rerun
 	rerun    *rerun
+	trial    *trial // set by "try"
 	userKey  func() []byte
 	// usesCopies says whether the checks run in copies of the work trees.
 	usesCopies func() bool
@@ -114,7 +115,7 @@ func Run(ctx context.Context, m *manifest.Manifest, opt Options) (*receipt.Recei
 	if err != nil {
 		return nil, err
 	}
-	scheduleErr := r.schedule(ctx, journal, durations())
+	scheduleErr := r.schedule(ctx, journal.append, durations())
 	r.receipt.Journal, err = journal.finish()
 	if err := errors.Join(scheduleErr, err); err != nil {
 		return nil, err
@@ -123,7 +124,7 @@ func Run(ctx context.Context, m *manifest.Manifest, opt Options) (*receipt.Recei
 	r.checkIntegrity(ctx)
 	r.completeLimits()
 	r.recordVariables()
-	r.sortUndeclared()
+	slices.SortFunc(r.receipt.UndeclaredFiles, func(a, b receipt.UndeclaredFile) int { return cmp.Compare(a.Path, b.Path) })
 	r.receipt.CheckedAt = now()
 	r.receipt.DurationSeconds = seconds(start)
 	r.receipt.Mask = r.secrets.Mask
@@ -169,8 +170,7 @@ func newRunner(m *manifest.Manifest, opt Options) (*runner, error) {
 	r.usesCopies = sync.OnceValue(r.lacksOverlays)
 	r.needed = map[string]bool{}
 	for _, i := range selected {
-		maps.Copy(r.needed, setOf(m.Checks[i].Needs))
-		r.hasBuilds = r.hasBuilds || len(m.Checks[i].Produces) > 0
+		maps.Copy(r.needed, source.NewPathSet(m.Checks[i].Needs...))
 	}
 	r.claims = newClaims(m, r.upstream)
 	return r, nil

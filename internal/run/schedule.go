@@ -100,13 +100,13 @@ func (q *queue) release(ended int) {
 	}
 }
 
-// schedule runs the selected checks, up to Jobs at once. If the journal can't be written, the run is given up.
-func (r *runner) schedule(ctx context.Context, journal *journal, durations map[string]float64) (err error) {
+// schedule runs the selected checks, up to Jobs at once, and passes each record to keep. If that fails, the run is given up.
+func (r *runner) schedule(ctx context.Context, keep func(*receipt.Check) error, durations map[string]float64) (err error) {
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	r.Events(Event{Total: len(r.selected)})
 	q := r.newQueue(durations)
-	ended := make(chan int)
+	ended := make(chan *execution)
 	running := 0
 	for running > 0 || len(q.ready) > 0 {
 		if running < r.Jobs && len(q.ready) > 0 {
@@ -114,21 +114,22 @@ func (r *runner) schedule(ctx context.Context, journal *journal, durations map[s
 			running++
 			r.Events(Event{Started: &r.manifest.Checks[i]})
 			go func() {
-				r.newExecution(i).run(ctx)
-				ended <- i
+				e := r.newExecution(i)
+				e.run(ctx)
+				ended <- e
 			}()
 			continue
 		}
-		i := <-ended
+		e := <-ended
 		running--
 		if err == nil {
-			err = journal.append(&r.receipt.Checks[i])
+			err = keep(e.record)
 		}
 		if err != nil {
 			giveUp()
 		}
-		r.Events(Event{Ended: &r.receipt.Checks[i]})
-		q.release(i)
+		r.Events(Event{Ended: e.record, Reads: e.enoughReads()})
+		q.release(e.position)
 	}
 	return err
 }

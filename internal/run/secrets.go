@@ -15,6 +15,7 @@ import (
 	"github.com/qualify/qualify/internal/manifest"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/secret"
+	"github.com/qualify/qualify/internal/source"
 )
 
 var credentialName = regexp.MustCompile(`(?i)token|secret|passw|credential|key`)
@@ -24,7 +25,7 @@ var credentialName = regexp.MustCompile(`(?i)token|secret|passw|credential|key`)
 func secretsOf(m *manifest.Manifest, sources []receipt.Snapshot) *secret.Set {
 	names := map[string]bool{}
 	for i := range m.Checks {
-		maps.Copy(names, setOf(m.Checks[i].PassEnv))
+		maps.Copy(names, source.NewPathSet(m.Checks[i].PassEnv...))
 	}
 	for name := range m.Variables {
 		if credentialName.MatchString(name) {
@@ -64,8 +65,8 @@ func (e *execution) withoutSecrets(ctx context.Context, names []string) (clean [
 		}
 		_ = e.root.Remove(e.workPath(name))
 	}
-	kept := setOf(clean)
-	listed := setOf(names)
+	kept := source.NewPathSet(clean...)
+	listed := source.NewPathSet(names...)
 	e.output.own = slices.DeleteFunc(e.output.own, func(name string) bool { return listed[name] && !kept[name] })
 	return clean, firstErr
 }

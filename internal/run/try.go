@@ -22,7 +22,7 @@ func Try(ctx context.Context, m *manifest.Manifest, id string, events func(Event
 	for i := range asItStands.Sources {
 		asItStands.Sources[i].Revision = "HEAD"
 	}
-	r, err := newRunner(&asItStands, Options{Only: []string{id}, Events: events})
+	r, err := newRunner(&asItStands, Options{Jobs: 1, Only: []string{id}, Events: events})
 	if err != nil {
 		return nil, err
 	}
@@ -34,22 +34,15 @@ func Try(ctx context.Context, m *manifest.Manifest, id string, events func(Event
 	if err != nil {
 		return nil, err
 	}
-	r.Events(Event{Total: len(r.selected)})
-	for q := r.newQueue(nil); len(q.ready) > 0; {
-		e := r.newExecution(q.pop())
-		e.trial = &trial{stdout: stdout, stderr: stderr}
-		r.Events(Event{Started: e.spec})
-		e.run(ctx)
-		r.Events(Event{Ended: e.record, Reads: e.enoughReads()})
-		q.release(e.position)
-	}
-	return &r.receipt.Checks[r.index[id]], nil
+	r.trial = &trial{stdout: stdout, stderr: stderr}
+	err = r.schedule(ctx, func(*receipt.Check) error { return nil }, nil)
+	return &r.receipt.Checks[r.index[id]], err
 }
 
-// enoughReads is a value of "reads" for a check that passed without one.
+// enoughReads is a value of "reads" for a trial that passed without one.
 func (e *execution) enoughReads() []string {
 	c := e.record
-	if c.Status != verdict.Passed || c.View == nil || c.View.Opens == receipt.OpensNotRecorded || e.spec.Reads != nil {
+	if e.trial == nil || c.Status != verdict.Passed || c.View == nil || c.View.Opens == receipt.OpensNotRecorded || e.spec.Reads != nil {
 		return nil
 	}
 	return e.view.EnoughReads(e.opened.Names())

@@ -17,7 +17,8 @@ import (
 
 // An Input is an untracked file or folder that a check needs, by its bytes.
 type Input struct {
-	// Files are named relative to the manifest's folder, if they lie in it.
+	// Name and Files are relative to the manifest's folder, if they lie in it.
+	Name  receipt.Name
 	Files []receipt.File
 	// Executables are those of them with a run bit, sorted.
 	Executables []receipt.Name
@@ -36,11 +37,11 @@ func HashInput(ctx context.Context, path, manifestDir string) *Input {
 }
 
 func readInput(ctx context.Context, path, manifestDir string, hashes digest.Hashes) *Input {
-	in := &Input{stamps: map[receipt.Name]digest.Stamp{}}
 	name, ok := relative(manifestDir, path)
 	if !ok {
 		name = path
 	}
+	in := &Input{Name: receipt.Name(name), stamps: map[receipt.Name]digest.Stamp{}}
 	real, err := realpath.Of(path)
 	if err == nil {
 		err = in.list(ctx, name, real, nil)
