@@ -14,18 +14,23 @@ import (
 // Changes lists how the work tree differs from the snapshot now. It runs no filter, nor any other program
 // that the repository names. The error says that it was interrupted.
 func Changes(ctx context.Context, s *receipt.Snapshot) ([]string, error) {
-	matches := func(file receipt.SourceFile, e digest.Entry) bool {
-		onDisk, differed := s.OnDisk.Find(file.Name)
-		return SumOf(e) == file.FileSum || differed && s.Unpacked == nil && SumOf(e) == onDisk.FileSum
+	matches := func(files receipt.SourceFiles) fileTest {
+		return func(i int, e digest.Entry) (same bool, note string) {
+			was := files[i]
+			now := SumOf(e)
+			if now.Sum == was.Sum && now.Kind != receipt.Link && was.Kind != receipt.Link {
+				note = runBitNote(was.Kind)
+			}
+			onDisk, differed := s.OnDisk.Find(was.Name)
+			return now == was.FileSum || differed && s.Unpacked == nil && now == onDisk.FileSum, note
+		}
 	}
-	same := func(i int, e digest.Entry) bool { return matches(s.Files[i], e) }
-	all := changes(ctx, s, digest.Hashes{SHA256: true}, same)
+	all := changes(ctx, s, digest.Hashes{SHA256: true}, matches(s.Files))
 	var others []string
 	for _, file := range s.OtherFiles {
 		others = append(others, filepath.Join(string(s.Root), file.Name)[1:])
 	}
-	sameOther := func(i int, e digest.Entry) bool { return matches(s.OtherFiles[i], e) }
-	for _, d := range differing(ctx, "/", others, digest.Hashes{SHA256: true}, sameOther) {
+	for _, d := range differing(ctx, "/", others, digest.Hashes{SHA256: true}, matches(s.OtherFiles)) {
 		d.name, _ = relative(string(s.Root), "/"+d.name)
 		if s.Unpacked != nil || !slices.Contains(s.EditedOutside, receipt.Name(d.name)) {
 			all = append(all, d)
@@ -34,36 +39,26 @@ func Changes(ctx context.Context, s *receipt.Snapshot) ([]string, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	for i, d := range all {
-		was, listed := s.Files.Find(d.name)
-		if !listed {
-			was, listed = s.OtherFiles.Find(d.name)
-		}
-		if !listed || d.kind != modified || was.Kind == receipt.Link {
-			continue
-		}
-		if now := SumOf(hashFile(ctx, filepath.Join(string(s.Root), d.name))); now.Sum == was.Sum && now.Kind != receipt.Link {
-			all[i].note = runBitNote(was.Kind)
-		}
-	}
 	return all.lines(), nil
 }
 
 // changesDuringRun reads every file again, and also notices an edit that was undone.
 func (p *Pin) changesDuringRun(ctx context.Context) []string {
-	same := func(i int, e digest.Entry) bool { return e.Stamp == p.stamps[i] }
-	all := changes(ctx, &p.Snapshot, digest.Hashes{Fingerprint: true}, same)
-	for i, d := range all {
-		was, pinned := p.Files.Find(d.name)
-		if pinned && SumOf(hashFile(ctx, filepath.Join(p.root(), d.name))) == was.FileSum {
-			all[i].note = "written during the run, though its bytes are the same again"
+	unwritten := func(i int, e digest.Entry) (same bool, note string) {
+		same = e.Stamp == p.stamps[i]
+		if !same && SumOf(hashFile(ctx, filepath.Join(p.root(), p.Files[i].Name))) == p.Files[i].FileSum {
+			note = "written during the run, though its bytes are the same again"
 		}
+		return same, note
 	}
-	return all.lines()
+	return changes(ctx, &p.Snapshot, digest.Hashes{Fingerprint: true}, unwritten).lines()
 }
 
+// A fileTest says whether the file at a position of a list is as it was, and what to note if it isn't.
+type fileTest func(int, digest.Entry) (same bool, note string)
+
 // changes lists the pinned files that aren't the same, untracked files, and each HEAD that has moved.
-func changes(ctx context.Context, s *receipt.Snapshot, hashes digest.Hashes, same func(int, digest.Entry) bool) differences {
+func changes(ctx context.Context, s *receipt.Snapshot, hashes digest.Hashes, test fileTest) differences {
 	root := string(s.Root)
 	names := s.Files.Names()
 	var others differences
@@ -78,21 +73,21 @@ func changes(ctx context.Context, s *receipt.Snapshot, hashes digest.Hashes, sam
 			others.checkHead(ctx, root, string(name), id)
 		}
 	})
-	all := differing(ctx, root, names, hashes, same)
+	all := differing(ctx, root, names, hashes, test)
 	wg.Wait()
 	return append(all, others...)
 }
 
 // differing lists the files that can't be read, or aren't the same.
-func differing(ctx context.Context, root string, names []string, hashes digest.Hashes, same func(int, digest.Entry) bool) (all differences) {
+func differing(ctx context.Context, root string, names []string, hashes digest.Hashes, test fileTest) (all differences) {
 	var mu sync.Mutex
 	digest.Each(ctx, root, names, hashes, func(i int, e digest.Entry) {
 		mu.Lock()
 		defer mu.Unlock()
 		if e.Err != nil {
 			all = append(all, unreadable(names[i], e.Err))
-		} else if !same(i, e) {
-			all.add(modified, names[i], "")
+		} else if same, note := test(i, e); !same {
+			all.add(modified, names[i], note)
 		}
 	})
 	return all

@@ -48,10 +48,6 @@ func overlaps(dir string, reads []string) (common []string) {
 	return common
 }
 
-func (p *Pin) blobsBelow(name string) []blob {
-	return below(p.tree, name, func(b blob) string { return b.name })
-}
-
 func (p *Pin) allBut(hidden []string, withGits bool) (names []string) {
 	split := PathSet{".": true}
 	for _, name := range hidden {

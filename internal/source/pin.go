@@ -127,7 +127,7 @@ func (p *Pin) cannotCompare(err error) error {
 func (p *Pin) scope() []blob {
 	for _, name := range p.Paths {
 		overlaps := func(submodule string) bool { return within(name, submodule) || within(submodule, name) }
-		if len(below(p.tree, name, nameOf)) == 0 && !slices.ContainsFunc(p.unlisted, overlaps) {
+		if len(p.blobsBelow(name)) == 0 && !slices.ContainsFunc(p.unlisted, overlaps) {
 			p.differences.add(unmatched, name, `named in "paths", but the revision has no such file or folder`)
 		}
 	}

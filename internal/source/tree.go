@@ -95,7 +95,10 @@ func (b blob) addTo(ids map[receipt.Name]string) map[receipt.Name]string {
 	return ids
 }
 
-func nameOf(b blob) string { return b.name }
+// blobsBelow returns the revision's file with this name, or those in this folder.
+func (p *Pin) blobsBelow(name string) []blob {
+	return below(p.tree, name, func(b blob) string { return b.name })
+}
 
 func namesOf(blobs []blob) []string {
 	names := make([]string, len(blobs))

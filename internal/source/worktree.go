@@ -49,7 +49,7 @@ func (t *Tree) blobsAt(path string) []blob {
 	if !inside {
 		return nil
 	}
-	return below(t.whole.tree, name, nameOf)
+	return t.whole.blobsBelow(name)
 }
 
 // FindModule lists the tracked folders and files that go by a module's name.
@@ -214,6 +214,6 @@ func (t *Tree) pinThatNeeds(path string) *Pin {
 func (t *Tree) changes(ctx context.Context, mattered func(path string) bool) differences {
 	names := slices.Sorted(maps.Keys(t.stamps))
 	names = slices.DeleteFunc(names, func(name string) bool { return !mattered(t.Top + "/" + name) })
-	same := func(i int, e digest.Entry) bool { return e.Stamp == t.stamps[names[i]] }
+	same := func(i int, e digest.Entry) (bool, string) { return e.Stamp == t.stamps[names[i]], "" }
 	return differing(ctx, t.Top, names, digest.Hashes{Fingerprint: true}, same)
 }
