@@ -96,18 +96,20 @@ func (c *Client) call(request message) (reply message, err error) {
 }
 
 // Open has the helper's driver set up a box. cleanup has the Method and Containment that Stop will report.
+// After an error the helper has ended.
 func (c *Client) Open(config any, cleanup receipt.Cleanup) (*Box, error) {
 	reply, err := c.call(message{Op: opOpen, Config: config})
 	if err != nil {
+		c.Exit()
 		return nil, err
 	}
-	return &Box{Opened: Opened{reply.ReadOnly, reply.files}, client: c, cleanup: cleanup}, nil
+	return &Box{Opened: Opened{reply.ReadOnly, reply.files}, Client: c, cleanup: cleanup}, nil
 }
 
 // A Box has the methods of sandbox.Box that are the same on every backend.
 type Box struct {
 	Opened  Opened
-	client  *Client
+	Client  *Client
 	mu      sync.Mutex
 	cleanup receipt.Cleanup // has a Status once the box is stopped
 	stopped message         // the reply to opStop
@@ -119,7 +121,7 @@ func (b *Box) call(request message) (message, error) {
 	if b.cleanup.Status != "" {
 		return message{}, net.ErrClosed
 	}
-	return b.client.call(request)
+	return b.Client.call(request)
 }
 
 // Start runs a command.
@@ -170,7 +172,7 @@ func (b *Box) Stop() receipt.Cleanup {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.cleanup.Status == "" {
-		reply, err := b.client.call(message{Op: opStop})
+		reply, err := b.Client.call(message{Op: opStop})
 		b.stopped = reply
 		b.cleanup.Observed = reply.Observed
 		b.cleanup.Status = verdict.Passed
@@ -199,7 +201,7 @@ func (b *Box) Attempts() sandbox.Attempts {
 // Release stops the box and has its files removed. It reports whether the helper can take another box.
 func (b *Box) Release() bool {
 	closeFiles(b.Opened.Files)
-	return b.Stop().Status == verdict.Passed && b.client.conn.send(message{Op: opClose}) == nil
+	return b.Stop().Status == verdict.Passed && b.Client.conn.send(message{Op: opClose}) == nil
 }
 
 // ReadOnly lists the overlays that could not be made writable, each with the cause.

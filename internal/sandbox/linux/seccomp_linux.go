@@ -46,12 +46,6 @@ func Refuse(call uint32, errno unix.Errno, tests ...Test) Rule {
 // FirstX32Call follows all calls of the native ABI.
 const FirstX32Call = 0x40000000
 
-// FilterSockets allows the calling thread, and what it starts, sockets of these families only.
-func FilterSockets(families []uint32) error {
-	_, err := Filter(SocketRules(families), FirstX32Call, 0)
-	return err
-}
-
 // SocketRules allow sockets of these families only.
 func SocketRules(families []uint32) (rules []Rule) {
 	for _, call := range absentSyscalls {

@@ -83,10 +83,9 @@ func (n *backend) Open(spec sandbox.Spec) (sandbox.Box, error) {
 	}
 	opened, err := client.Open(l, receipt.Cleanup{Method: "pid_namespace", Containment: "enforced"})
 	if err != nil {
-		client.Exit()
 		return nil, err
 	}
-	return &box{Box: opened, backend: n, client: client, view: view, layout: l}, nil
+	return &box{Box: opened, backend: n, view: view, layout: l}, nil
 }
 
 // helperCaps count only in the helper's user namespace. Overlayfs acts with the mounter's rights, and needs those on files.

@@ -22,7 +22,6 @@ const (
 type box struct {
 	*helper.Box
 	backend *backend
-	client  *helper.Client
 	view    *sandbox.View
 	layout  *layout
 	closed  sync.Once
@@ -66,9 +65,9 @@ func isOpaque(dir string) bool {
 func (b *box) Close() {
 	b.closed.Do(func() {
 		if b.Release() && b.layout.Network == receipt.DenyAll {
-			b.backend.keepHelper(b.client)
+			b.backend.keepHelper(b.Client)
 		} else {
-			b.client.Exit()
+			b.Client.Exit()
 		}
 	})
 }

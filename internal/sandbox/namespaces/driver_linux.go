@@ -108,7 +108,8 @@ func (d *driver) filterCalls(l *layout) error {
 	}
 	listener, err := linux.Listen(rules, linux.FirstX32Call)
 	if err != nil {
-		return linux.FilterSockets(families)
+		_, err = linux.Filter(linux.SocketRules(families), linux.FirstX32Call, 0)
+		return err
 	}
 	d.witness = witness
 	d.traced = l.Trace

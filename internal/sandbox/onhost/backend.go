@@ -119,14 +119,13 @@ func (b *Backend) Open(spec sandbox.Spec) (sandbox.Box, error) {
 	}
 	opened, err := client.Open(config, b.Cleanup)
 	if err != nil {
-		client.Exit()
 		return nil, err
 	}
 	opened.Opened.ReadOnly = readOnly
 	if spec.Network == receipt.Loopback {
 		b.loopback.Lock()
 	}
-	return &box{Box: opened, backend: b, client: client, config: config}, nil
+	return &box{Box: opened, backend: b, config: config}, nil
 }
 
 func (b *Backend) view(spec sandbox.Spec) *sandbox.View {
@@ -141,7 +140,6 @@ func (b *Backend) view(spec sandbox.Spec) *sandbox.View {
 type box struct {
 	*helper.Box
 	backend *Backend
-	client  *helper.Client
 	config  Config
 	closed  sync.Once
 }
@@ -166,7 +164,7 @@ func (b *box) Missed(mirror string) []string {
 func (b *box) Close() {
 	b.closed.Do(func() {
 		b.Release()
-		b.client.Exit()
+		b.Client.Exit()
 		if b.config.Network == receipt.Loopback {
 			b.backend.loopback.Unlock()
 		}
