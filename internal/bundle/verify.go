@@ -86,16 +86,7 @@ func (v *Verification) Refusal(dir, hint string) error {
 }
 
 // Brief cuts a list of faults to a screenful or two of safe lines.
-func Brief(faults []string) (lines []string) {
-	const most = 50
-	for _, fault := range faults[:min(len(faults), most)] {
-		lines = append(lines, plain.Line(fault))
-	}
-	if len(faults) > most {
-		lines = append(lines, fmt.Sprintf("and %d more", len(faults)-most))
-	}
-	return lines
-}
+func Brief(faults []string) []string { return plain.Lines(faults, 50) }
 
 // Void takes the passes from a receipt that doesn't verify, so that no rendering of it shows one.
 // One that was altered has failed, and one that today's rules don't bear out is blocked.

@@ -65,6 +65,17 @@ func List[S ~string](items []S) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(items)-most)
 }
 
+// Lines is Line for the first items, and counts the rest in a last line.
+func Lines[S ~string](items []S, most int) (lines []string) {
+	for _, item := range items[:min(len(items), most)] {
+		lines = append(lines, Line(string(item)))
+	}
+	if len(items) > most {
+		lines = append(lines, fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return lines
+}
+
 // Shorten cuts a name or a value to what a message can quote.
 func Shorten(s string) string {
 	const most = 200

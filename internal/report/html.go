@@ -106,7 +106,7 @@ func newPage(r *receipt.Receipt, dir string) *page {
 		Styles:        template.CSS(styles),
 		Networks:      networks(r),
 		Timeline:      newTimeline(r),
-		Tests:         byOutcome(testGroups(r, dir)),
+		Tests:         worstOutcomeFirst(testGroups(r, dir)),
 		Sources:       pageSources(r),
 		Installations: installations(r),
 		cells:         map[[2]string]cell{},

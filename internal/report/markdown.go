@@ -128,8 +128,7 @@ func (m *markdown) skips(r *receipt.Receipt, dir string) {
 		return
 	}
 	m.printf("### %s Skipped tests\n\n| Tests | Reason | Check | Such as |\n|--:|---|---|---|\n", emoji(verdict.NotQualified))
-	skipped := slices.DeleteFunc(testGroups(r, dir), func(g *testGroup) bool { return g.Outcome != receipt.TestSkipped })
-	section(m, skipped, func(g *testGroup) {
+	section(m, testGroups(r, dir)[receipt.TestSkipped], func(g *testGroup) {
 		m.row(fmt.Sprint(g.Count), cmp.Or(g.Reason, "no reason given"), g.Check.ID, g.Example)
 	})
 }

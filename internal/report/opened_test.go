@@ -3,6 +3,7 @@ package report
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,7 @@ func TestAReportPastTheLimitIsCounted(t *testing.T) {
 	report := &receipt.JUnit{Tests: receipt.Tests{Tests: 9, Passed: 5, Skipped: 4, SkipReasons: []receipt.SkipReason{{Reason: "slow", Count: 3}}}}
 	report.Size = maxReportsRead + 1
 	var got []string
-	for _, g := range testGroups(&receipt.Receipt{Checks: []receipt.Check{{JUnit: report}}}, "") {
+	for _, g := range slices.Concat(worstOutcomeFirst(testGroups(&receipt.Receipt{Checks: []receipt.Check{{JUnit: report}}}, ""))...) {
 		got = append(got, fmt.Sprint(g.Unlisted, " ", g.Outcome, " ", g.Reason))
 	}
 	if text := strings.Join(got, "; "); text != "3 skipped slow; 1 skipped other reasons; 5 passed " {

@@ -232,7 +232,7 @@ func skipReasons(c *receipt.Check) (lines []string) {
 // otherFaults are what a check lists besides its cause and its first failing cases.
 func otherFaults(c *receipt.Check) (lines []string) {
 	if j := c.JUnit; j != nil {
-		if more := j.Failed + j.Errors + j.SuiteErrors - len(j.Failures); more > 0 {
+		if more := j.FailureCount() - len(j.Failures); more > 0 {
 			lines = append(lines, fmt.Sprintf("and %d more in %s", more, j.Path))
 		}
 	}
@@ -247,14 +247,4 @@ func otherFaults(c *receipt.Check) (lines []string) {
 }
 
 // lines has the first items, each on a line.
-func lines[S ~string](items []S) string {
-	const most = 1000
-	var text strings.Builder
-	for _, item := range items[:min(len(items), most)] {
-		fmt.Fprintln(&text, plain.Line(string(item)))
-	}
-	if len(items) > most {
-		fmt.Fprintf(&text, "and %d more", len(items)-most)
-	}
-	return strings.TrimSuffix(text.String(), "\n")
-}
+func lines[S ~string](items []S) string { return strings.Join(plain.Lines(items, 1000), "\n") }

@@ -52,37 +52,26 @@ type testLister struct {
 	listed map[receipt.TestOutcome]int // bytes
 }
 
-// testGroups lists every test, the worst outcomes first.
-func testGroups(r *receipt.Receipt, dir string) (groups []*testGroup) {
+// testGroups lists every test, by outcome. The commonest reason for a skip comes first.
+func testGroups(r *receipt.Receipt, dir string) map[receipt.TestOutcome][]*testGroup {
 	lister := testLister{folder: &bundle.Folder{Receipt: r, Dir: dir}, listed: map[receipt.TestOutcome]int{}}
+	groups := map[receipt.TestOutcome][]*testGroup{}
 	for c := range r.Selected {
-		if c.JUnit != nil && c.JUnit.Tests.Tests > 0 {
-			groups = append(groups, lister.groupsOf(c)...)
+		if c.JUnit == nil || c.JUnit.Tests.Tests == 0 {
+			continue
+		}
+		for _, g := range lister.groupsOf(c) {
+			groups[g.Outcome] = append(groups[g.Outcome], g)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b *testGroup) int {
-		switch {
-		case a.Outcome.WorseThan(b.Outcome):
-			return -1
-		case b.Outcome.WorseThan(a.Outcome):
-			return 1
-		case a.Outcome == receipt.TestSkipped:
-			return b.Count - a.Count
-		}
-		return 0
-	})
+	slices.SortStableFunc(groups[receipt.TestSkipped], func(a, b *testGroup) int { return b.Count - a.Count })
 	return groups
 }
 
-// byOutcome cuts sorted groups into a list for each outcome.
-func byOutcome(groups []*testGroup) (lists [][]*testGroup) {
-	for i, g := range groups {
-		if i == 0 || groups[i-1].Outcome != g.Outcome {
-			lists = append(lists, nil)
-		}
-		lists[len(lists)-1] = append(lists[len(lists)-1], g)
-	}
-	return lists
+// worstOutcomeFirst has the list of each outcome that some test had.
+func worstOutcomeFirst(groups map[receipt.TestOutcome][]*testGroup) [][]*testGroup {
+	lists := [][]*testGroup{groups[receipt.TestErrored], groups[receipt.TestFailed], groups[receipt.TestSkipped], groups[receipt.TestPassed]}
+	return slices.DeleteFunc(lists, func(list []*testGroup) bool { return list == nil })
 }
 
 const otherReasons = "other reasons"
