@@ -42,6 +42,16 @@ func (o *Origins) Undeclared() (files []File) {
 	return files
 }
 
+// UndeclaredBy lists those of one check.
+func (o *Origins) UndeclaredBy(check string) (files []File) {
+	for _, file := range o.UndeclaredFiles {
+		if file.Check == check {
+			files = append(files, file.File)
+		}
+	}
+	return files
+}
+
 // Earlier identifies another receipt by the hash of its file.
 type Earlier struct {
 	SHA256    string         `json:"sha256"`

@@ -86,13 +86,7 @@ func (e *execution) giveWheelVersion() {
 	if e.Repeat == nil || !slices.ContainsFunc(e.receipt.SourceSnapshots, isUnpacked) {
 		return
 	}
-	files := slices.Clone(e.Repeat.Checks[e.position].Artifacts)
-	for _, file := range e.Repeat.UndeclaredFiles {
-		if file.Check == e.spec.ID {
-			files = append(files, file.File)
-		}
-	}
-	for _, file := range files {
+	for _, file := range slices.Concat(e.Repeat.Checks[e.position].Artifacts, e.Repeat.UndeclaredBy(e.spec.ID)) {
 		fields := strings.Split(path.Base(string(file.Path)), "-") // name, version, and three tags or four
 		if path.Ext(string(file.Path)) != ".whl" || len(fields) < 5 {
 			continue

@@ -113,6 +113,9 @@ func (p *rerun) whyAgain(ctx context.Context, e *execution) string {
 	if path := p.changedInView(ctx, e, was, now); path != "" {
 		return path + " changed"
 	}
+	if p.mayHoldSecret(ctx, was) {
+		return "its files hold a secret"
+	}
 	// Other files of the sources can bear on the verdict, as when they get their first code in the tests' language.
 	again := *was
 	judge.Check(e.spec, &again, &receipt.Receipt{Checks: p.earlier.Checks, SourceSnapshots: p.receipt.SourceSnapshots}, bundle.FS(ctx, p.earlier.Dir))

@@ -53,11 +53,15 @@ func (e *execution) withoutSecrets(ctx context.Context, names []string) (clean [
 		return names, nil
 	}
 	for _, name := range names {
-		found, err := e.holdsSecret(ctx, name)
+		bare, packed, err := e.findSecret(ctx, e.output.dir, name)
+		if bare && !packed && err == nil && name == e.spec.JUnit {
+			bare = false
+			err = e.maskFile(ctx, name)
+		}
 		switch masked := e.secrets.Mask(name); {
 		case err != nil:
 			firstErr = cmp.Or(firstErr, fmt.Errorf("%s: %w", name, err))
-		case found || masked != name:
+		case bare || packed || masked != name:
 			e.record.Withheld = append(e.record.Withheld, receipt.Name(masked))
 		default:
 			clean = append(clean, name)
@@ -71,39 +75,50 @@ func (e *execution) withoutSecrets(ctx context.Context, names []string) (clean [
 	return clean, firstErr
 }
 
-// holdsSecret reports whether a file in the check's output holds a secret that can't be masked.
-func (e *execution) holdsSecret(ctx context.Context, name string) (bool, error) {
-	file, err := bundle.FS(ctx, e.output.dir).Open(name)
+// findSecret reports whether a file holds a secret as it stands, and whether it holds one packed in an archive.
+func (r *runner) findSecret(ctx context.Context, dir, name string) (bare, packed bool, err error) {
+	file, err := bundle.FS(ctx, dir).Open(name)
 	if err != nil {
-		return false, err
+		return false, false, err
 	}
 	defer file.Close()
-	masked := e.secrets.NewWriter(io.Discard)
+	masked := r.secrets.NewWriter(io.Discard)
 	size, err := io.Copy(masked, file)
-	if err != nil || masked.Found && name != e.spec.JUnit {
-		return masked.Found, err
+	if err != nil {
+		return false, false, err
 	}
-	packed, err := e.secrets.InArchive(ctx, file.(io.ReaderAt), size, e.Output)
-	if err != nil || packed || !masked.Found {
-		return packed, cmp.Or(err, ctx.Err())
-	}
-	if _, err := file.(io.Seeker).Seek(0, io.SeekStart); err != nil {
-		return false, err
-	}
-	return false, e.maskFile(name, file)
+	packed, err = r.secrets.InArchive(ctx, file.(io.ReaderAt), size)
+	return masked.Found, packed, err
 }
 
-func (e *execution) maskFile(name string, content io.Reader) error {
+func (e *execution) maskFile(ctx context.Context, name string) error {
+	file, err := bundle.FS(ctx, e.output.dir).Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	draft := e.workPath("") + ".masked"
-	_, err := bundle.Create(e.root, draft, 0o644, func(w io.Writer) error {
+	_, err = bundle.Create(e.root, draft, 0o644, func(w io.Writer) error {
 		masked := e.secrets.NewWriter(w)
-		_, err := io.Copy(masked, content)
+		_, err := io.Copy(masked, file)
 		return cmp.Or(err, masked.Flush())
 	})
 	if err != nil {
 		return err
 	}
 	return e.root.Rename(draft, e.workPath(name))
+}
+
+// mayHoldSecret searches the files that a check left in the earlier receipt, whose run may have had other secrets.
+func (p *rerun) mayHoldSecret(ctx context.Context, was *receipt.Check) bool {
+	if p.secrets.Empty() {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(was.Files(), p.earlier.UndeclaredBy(was.ID)), func(file receipt.File) bool {
+		name := string(file.Path)
+		bare, packed, err := p.findSecret(ctx, p.earlier.Dir, name)
+		return bare || packed || err != nil || p.secrets.Mask(name) != name
+	})
 }
 
 // maskVerdict covers a secret that only decoding the evidence brought to light, such as one with colour codes in it.

@@ -24,9 +24,9 @@ var (
 
 // InArchive reports whether unpacking a gzip, tar or zip file, and those within it, brings a secret to light.
 // A damaged stream is read as far as it goes. An error means that the search is incomplete.
-// A zip file within another archive is copied to tempDir, as it must be read from its end.
-func (s *Set) InArchive(ctx context.Context, file io.ReaderAt, size int64, tempDir string) (bool, error) {
-	search := archiveSearch{ctx: ctx, secrets: s, tempDir: tempDir}
+// A zip file within another archive is copied to a temporary file, as it must be read from its end.
+func (s *Set) InArchive(ctx context.Context, file io.ReaderAt, size int64) (bool, error) {
+	search := archiveSearch{ctx: ctx, secrets: s}
 	err := search.zip(file, size, 0)
 	if err == nil {
 		err = search.stream(bufio.NewReader(io.NewSectionReader(file, 0, size)), 0)
@@ -41,7 +41,6 @@ func (s *Set) InArchive(ctx context.Context, file io.ReaderAt, size int64, tempD
 type archiveSearch struct {
 	ctx     context.Context
 	secrets *Set
-	tempDir string
 }
 
 // member searches a file of an archive: its own bytes, and what unpacking it gives.
@@ -93,7 +92,7 @@ func (a archiveSearch) stream(content *bufio.Reader, depth int) error {
 }
 
 func (a archiveSearch) innerZip(content io.Reader, depth int) error {
-	file, err := os.CreateTemp(a.tempDir, ".zip")
+	file, err := os.CreateTemp("", "qualify-zip")
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func TestInArchive(t *testing.T) {
 	secrets := NewSet([]string{"hunter2hunter2"})
 	for text, want := range map[string]bool{"Bearer hunter2hunter2": true, "Bearer of news": false} {
 		for i, data := range archives(text) {
-			if found, err := secrets.InArchive(t.Context(), bytes.NewReader(data), int64(len(data)), t.TempDir()); found != want || err != nil {
+			if found, err := secrets.InArchive(t.Context(), bytes.NewReader(data), int64(len(data))); found != want || err != nil {
 				t.Errorf("%q in archive %d: want %v, got %v, %v", text, i, want, found, err)
 			}
 		}
@@ -41,7 +41,7 @@ func FuzzFiles(f *testing.F) {
 	f.Add([]byte("&#104;unter2hunter2 &nGt; &\x00#\x003\x008\x00;"))
 	secrets := NewSet([]string{"hunter2hunter2"})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = secrets.InArchive(t.Context(), bytes.NewReader(data), int64(len(data)), t.TempDir())
+		_, _ = secrets.InArchive(t.Context(), bytes.NewReader(data), int64(len(data)))
 		if masked := secrets.Mask(string(data)); len(masked) != len(data) || strings.Contains(masked, "hunter2hunter2") {
 			t.Errorf("%q", masked)
 		}
