@@ -94,7 +94,7 @@ func comparePackages(was, now *Folder) []receipt.Change {
 	if len(was.PackageLists) == 0 || len(now.PackageLists) == 0 { // as in the first release
 		return nil
 	}
-	loaded := compare(topicLoaded, "", loadedBeside(was, now).joined(), loadedBeside(now, was).joined())
+	loaded := compare(topicLoaded, "", loadedOrAvailable(was, now).joined(), loadedOrAvailable(now, was).joined())
 	installed := compare(topicPackages, "", installedPackages(was).joined(), installedPackages(now).joined())
 	for _, reported := range loaded {
 		installed = slices.DeleteFunc(installed, func(c receipt.Change) bool { return c.Name == reported.Name })

@@ -183,9 +183,9 @@ func loadedPackages(f *Folder) manyFacts {
 	return loaded
 }
 
-// loadedBeside has the versions that a run loaded. For a package that only the other run loaded, it has what this one
+// loadedOrAvailable has the versions that a run loaded. For a package that only the other run loaded, it has what this one
 // could have loaded: the same versions if they were installed, or else those that were.
-func loadedBeside(f, other *Folder) manyFacts {
+func loadedOrAvailable(f, other *Folder) manyFacts {
 	loaded := loadedPackages(f)
 	installed := installedPackages(f)
 	for name, versions := range loadedPackages(other) {

@@ -23,7 +23,7 @@ type Entry struct {
 	Claims map[string]any `json:"claims,omitzero"`
 	// Scope is a template for the words of the claim `scope`, which then takes the place of `authorization_details`.
 	Scope string `json:"scope,omitzero"`
-	// Proxies are the agents' own addresses, by name. The tester stands before each, and before TokenService.
+	// Proxies are the agents' own addresses, by name. The tester is a proxy for each, and for TokenService.
 	Proxies      map[string]string `json:"proxies,omitzero"`
 	TokenService string            `json:"token_service,omitzero"`
 	// Env are the system's settings that hold one of the tester's addresses.
@@ -103,7 +103,7 @@ func (l *loader) proxies(at *place, spec *Lineage) {
 	e := spec.Entry
 	known := []string{"{issuer}", "{tester}"}
 	settings := strings.Join(slices.Collect(maps.Values(e.Env)), " ")
-	standsBefore := func(at *place, address, placeholder string) {
+	checkProxy := func(at *place, address, placeholder string) {
 		known = append(known, placeholder)
 		l.address(at, address)
 		if !strings.Contains(settings, placeholder) {
@@ -111,7 +111,7 @@ func (l *loader) proxies(at *place, spec *Lineage) {
 		}
 	}
 	if e.TokenService != "" {
-		standsBefore(at.at("token_service"), e.TokenService, "{token_service}")
+		checkProxy(at.at("token_service"), e.TokenService, "{token_service}")
 	}
 	var receivers []string
 	for _, path := range append([]plan.Path{spec.Chain}, spec.Paths...) {
@@ -119,7 +119,7 @@ func (l *loader) proxies(at *place, spec *Lineage) {
 	}
 	slices.Sort(receivers)
 	for _, agent := range slices.Sorted(maps.Keys(e.Proxies)) {
-		standsBefore(at.at("proxies").at(agent), e.Proxies[agent], ProxyPlaceholder(agent))
+		checkProxy(at.at("proxies").at(agent), e.Proxies[agent], ProxyPlaceholder(agent))
 		if !slices.Contains(receivers, agent) {
 			l.fault(at.at("proxies").at(agent), "is no agent that gets a handoff; those are %s", strings.Join(slices.Compact(slices.Clone(receivers)), ", "))
 		}

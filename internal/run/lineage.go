@@ -31,7 +31,7 @@ func (e *execution) startLineage(ctx context.Context) (finish func() error, stop
 	p := spec.Plan()
 	tester := tester.New(spec, p, e.box.Dial)
 	if spec.Entry != nil {
-		if err := e.standBeforeService(p, tester); err != nil {
+		if err := e.startProxies(p, tester); err != nil {
 			listener.Close()
 			return nil, stopf(verdict.UnmetRequirement, "the tester can't listen in its sandbox: %v", err)
 		}

@@ -21,7 +21,7 @@ type service struct {
 	driving sync.WaitGroup
 }
 
-func (e *execution) standBeforeService(p *plan.Plan, t *tester.Tester) error {
+func (e *execution) startProxies(p *plan.Plan, t *tester.Tester) error {
 	listening, err := wire.Listen(e.spec.Lineage.Entry, p, t, e.box)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/qualify/qualify/internal/judge"
 	"github.com/qualify/qualify/internal/receipt"
-	"github.com/qualify/qualify/internal/sandbox/greet"
+	"github.com/qualify/qualify/internal/sandbox/ping"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -40,7 +40,7 @@ func (s *Sandbox) observe(ctx context.Context, mode receipt.Network, o *receipt.
 	if err != nil {
 		return err
 	}
-	var servers greet.Servers
+	var servers ping.Servers
 	defer servers.Close()
 	t, err := s.setUpTargets(&servers, dir)
 	if err != nil {
@@ -80,7 +80,7 @@ func (s *Sandbox) observe(ctx context.Context, mode receipt.Network, o *receipt.
 	return err
 }
 
-func (s *Sandbox) setUpTargets(servers *greet.Servers, dir string) (t targets, err error) {
+func (s *Sandbox) setUpTargets(servers *ping.Servers, dir string) (t targets, err error) {
 	var tcpErr, udpErr error
 	t.TCP, tcpErr = servers.Start("tcp", "127.0.0.1:0")
 	t.UDP, udpErr = servers.Start("udp", "127.0.0.1:0")

@@ -33,7 +33,7 @@ func Locate(r *receipt.Receipt, m *manifest.Manifest, dir string, given manifest
 	if typed := m.Sources[0].Root; !manifest.HasVariable(typed) {
 		root = manifest.Place{Was: place.Was, Now: place.Was}.Path(typed)
 	}
-	up := wayUp(first)
+	up := pathToTop(first)
 	top := filepath.Join(root, up)
 	candidates := []string{top, root}
 	// A manifest beside the work tree is no candidate: "../tree" from dir could be the very tree that was qualified.

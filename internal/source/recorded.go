@@ -10,8 +10,8 @@ import (
 	"github.com/qualify/qualify/internal/receipt"
 )
 
-// wayUp returns the path from a snapshot's root to the folder that holds all its files, such as "../../".
-func wayUp(s *receipt.Snapshot) (up string) {
+// pathToTop returns the path from a snapshot's root to the folder that holds all its files, such as "../../".
+func pathToTop(s *receipt.Snapshot) (up string) {
 	for _, file := range s.OtherFiles {
 		for strings.HasPrefix(file.Name, up+"../") {
 			up += "../"
@@ -21,7 +21,7 @@ func wayUp(s *receipt.Snapshot) (up string) {
 }
 
 // TopOf returns the folder that holds all of a snapshot's files.
-func TopOf(s *receipt.Snapshot) string { return filepath.Join(string(s.Root), wayUp(s)) }
+func TopOf(s *receipt.Snapshot) string { return filepath.Join(string(s.Root), pathToTop(s)) }
 
 // recordedRepos returns a stand-in for the repository of each source, made from the receipt's hashes. It is nil for a
 // source that is checked out at the recorded revision.

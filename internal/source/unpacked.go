@@ -52,7 +52,7 @@ func dropAbsent(s *receipt.Snapshot) {
 	}
 	// Run in a folder of the work tree, "git archive" leaves out all above it.
 	var above []receipt.Name
-	for up := ".."; len(up) < len(wayUp(s)); up += "/.." {
+	for up := ".."; len(up) < len(pathToTop(s)); up += "/.." {
 		above = append(above, receipt.Name(up))
 	}
 	absent := PathSet{}

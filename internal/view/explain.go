@@ -131,7 +131,7 @@ func (v *View) hiddenAmong(paths []string, clues Clues) (found []receipt.HiddenP
 			path = p.homes[0] + path[len(clues.Home):]
 		}
 		real, err := realpath.Of(path)
-		if err != nil || v.Shows(real) && !inHome || v.isBeside(real) {
+		if err != nil || v.Shows(real) && !inHome || v.isIrrelevant(real) {
 			continue
 		}
 		hidden := v.remedyFor(real)
@@ -147,8 +147,8 @@ func (v *View) hiddenAmong(paths []string, clues Clues) (found []receipt.HiddenP
 // commonFolders of a home are shared by all programs, and many look for them without needing anything there.
 var commonFolders = strings.Fields(".cache .config .local/lib .local/share .local/state")
 
-// isBeside reports whether a hidden path is beside the point: a cache, a secret, or a folder that programs pass through.
-func (v *View) isBeside(path string) bool {
+// isIrrelevant reports whether a hidden path explains nothing: a cache, a secret, or a folder that programs pass through.
+func (v *View) isIrrelevant(path string) bool {
 	p := v.planner
 	secrets := []string{"/dev", "/proc", "/sys", "/run", "/var/run"}
 	common := []string{"/tmp", "/var/tmp"}

@@ -88,7 +88,7 @@ func (v *View) addCwd() {
 	cwd := v.spec.Cwd
 	switch real := v.cwd; {
 	case v.planner.treeOf(real) != nil:
-		v.addWay(cwd, real)
+		v.addWithLinks(cwd, real)
 	case v.planner.mayInfer(real) && !v.planner.holdsTree(real):
 		v.addTool(cwd, "cwd", "")
 		v.writable = append(v.writable, cwd)

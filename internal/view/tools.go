@@ -104,7 +104,7 @@ func (v *View) addProgram(path, why string) {
 		v.addFolder(filepath.Dir(real), why, path)
 	}
 	if v.shown.Covers(real) || v.planner.inSystem(real) && !v.planner.inSystem(source.RealParent(path)) {
-		v.addWay(path, real)
+		v.addWithLinks(path, real)
 	}
 }
 

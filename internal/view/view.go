@@ -184,13 +184,13 @@ func (v *View) show(path string) {
 	if v.isPrivate(real) {
 		return
 	}
-	v.addWay(path, real)
+	v.addWithLinks(path, real)
 	v.shown[real] = true
 	v.shown[source.RealParent(path)] = true
 }
 
-// addWay gives the box the links on the way to a real path, and records where they lead.
-func (v *View) addWay(path, real string) {
+// addWithLinks gives the box the links on the way to a real path, and records where they lead.
+func (v *View) addWithLinks(path, real string) {
 	v.visible = append(v.visible, path)
 	if filepath.Clean(path) != real {
 		v.Links[receipt.Name(path)] = receipt.Name(real)

@@ -191,7 +191,7 @@ func (b *Box) Sought() []string {
 	return b.stopped.Sought
 }
 
-// Attempts is what the driver has witnessed, once the box is stopped.
+// Attempts is what the driver has noted, once the box is stopped.
 func (b *Box) Attempts() sandbox.Attempts {
 	b.mu.Lock()
 	defer b.mu.Unlock()

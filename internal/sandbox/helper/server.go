@@ -131,8 +131,8 @@ func (s *server) handle(request message) (message, error) {
 	if tracer, ok := s.driver.(interface{ Sought() []string }); ok {
 		reply.Sought = tracer.Sought()
 	}
-	if witness, ok := s.driver.(interface{ Attempts() sandbox.Attempts }); ok {
-		reply.Attempts = witness.Attempts()
+	if watcher, ok := s.driver.(interface{ Attempts() sandbox.Attempts }); ok {
+		reply.Attempts = watcher.Attempts()
 	}
 	return reply, err
 }

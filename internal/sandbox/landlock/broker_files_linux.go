@@ -31,7 +31,7 @@ var (
 func byFolder(flags int) target { return target{fd: 0, path: 1, flags: flags, rest: 2} }
 
 // A change is made to the file at path, with the caller's arguments from i on.
-type change func(c *caller, path string, i int) error
+type change func(c *linux.Caller, path string, i int) error
 
 // guardMetadata covers modes, owners, times and attributes, all of which Landlock leaves open.
 func (b *broker) guardMetadata() {
@@ -57,7 +57,7 @@ func (b *broker) guardMetadata() {
 		b.refuse(unix.SYS_IOCTL, unix.ENOTTY, linux.HasBits(1, 0xff00, kind<<8), linux.LacksBits(1, direction, onlyReads))
 	}
 	if b.LandlockABI < linux.ABITruncate {
-		b.change(unix.SYS_TRUNCATE, byPath, func(c *caller, path string, i int) error { return unix.Truncate(path, int64(c.Args[i])) })
+		b.change(unix.SYS_TRUNCATE, byPath, func(c *linux.Caller, path string, i int) error { return unix.Truncate(path, int64(c.Args[i])) })
 		b.refuse(unix.SYS_OPENAT2, unix.ENOSYS)
 	}
 }
@@ -73,8 +73,8 @@ func (b *broker) guardTruncation(open, flags uint32) {
 
 // change makes the call for the check. It judges and changes one open file, so no link can be swapped in between.
 func (b *broker) change(call uint32, t target, do change) {
-	b.handle(call, func(c *caller) (int, error) {
-		fd, err := c.openTarget(t)
+	b.handle(call, func(c *linux.Caller) (int, error) {
+		fd, err := openTarget(c, t)
 		if err != nil {
 			return 0, err
 		}
@@ -99,7 +99,7 @@ func (b *broker) owns(fd int) bool {
 	return slices.ContainsFunc(append(b.Writable(), b.SharedMemory()), func(dir string) bool { return sandbox.Within(path, dir) })
 }
 
-func (c *caller) openTarget(t target) (int, error) {
+func openTarget(c *linux.Caller, t target) (int, error) {
 	fd := unix.AT_FDCWD
 	if t.fd != absent {
 		fd = c.Int(t.fd)
@@ -109,19 +109,19 @@ func (c *caller) openTarget(t target) (int, error) {
 		flags = c.Int(t.flags)
 	}
 	if t.path == absent || c.Args[t.path] == 0 { // as futimens passes
-		return c.openFD(fd)
+		return openFD(c, fd)
 	}
 	path, err := c.Text(t.path)
 	switch {
 	case err != nil:
 		return 0, err
 	case path == "" && flags&unix.AT_EMPTY_PATH != 0:
-		return c.openFD(fd)
+		return openFD(c, fd)
 	}
-	return c.open(fd, path, t.noFollow || flags&unix.AT_SYMLINK_NOFOLLOW != 0)
+	return openPath(c, fd, path, t.noFollow || flags&unix.AT_SYMLINK_NOFOLLOW != 0)
 }
 
-func (c *caller) openFD(fd int) (int, error) {
+func openFD(c *linux.Caller, fd int) (int, error) {
 	fd, err := unix.Open(c.FDPath(fd), unix.O_PATH|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.ENOENT) {
 		err = unix.EBADF
@@ -129,15 +129,15 @@ func (c *caller) openFD(fd int) (int, error) {
 	return fd, err
 }
 
-// open finds a path as the caller would.
-func (c *caller) open(folder int, path string, noFollow bool) (fd int, err error) {
+// openPath finds a path as the caller would.
+func openPath(c *linux.Caller, folder int, path string, noFollow bool) (fd int, err error) {
 	for prefix, name := range map[string]string{"/proc/self/": "", "/proc/thread-self/": "", "/dev/fd/": "fd/"} {
 		if rest, ok := strings.CutPrefix(path, prefix); ok {
 			path = c.ProcPath(name + rest)
 		}
 	}
 	if !strings.HasPrefix(path, "/") {
-		folder, err = c.openFD(folder)
+		folder, err = openFD(c, folder)
 		if err != nil {
 			return 0, err
 		}
@@ -150,13 +150,15 @@ func (c *caller) open(folder int, path string, noFollow bool) (fd int, err error
 	return unix.Openat(folder, path, flags, 0)
 }
 
-func setMode(c *caller, path string, i int) error { return unix.Chmod(path, uint32(c.Args[i])) }
+func setMode(c *linux.Caller, path string, i int) error { return unix.Chmod(path, uint32(c.Args[i])) }
 
-func setOwner(c *caller, path string, i int) error { return unix.Chown(path, c.Int(i), c.Int(i+1)) }
+func setOwner(c *linux.Caller, path string, i int) error {
+	return unix.Chown(path, c.Int(i), c.Int(i+1))
+}
 
 // setTimes reads two times, each seconds and a fraction that counts in this many nanoseconds; with 0, there is no fraction.
 func setTimes(unit int64) change {
-	return func(c *caller, path string, i int) error {
+	return func(c *linux.Caller, path string, i int) error {
 		if c.Args[i] == 0 {
 			return unix.UtimesNanoAt(unix.AT_FDCWD, path, nil, 0)
 		}
@@ -178,7 +180,7 @@ func setTimes(unit int64) change {
 	}
 }
 
-func setAttribute(c *caller, path string, i int) error {
+func setAttribute(c *linux.Caller, path string, i int) error {
 	const largest = 64 << 10 // XATTR_SIZE_MAX
 	if c.Args[i+2] > largest {
 		return unix.E2BIG
@@ -191,7 +193,7 @@ func setAttribute(c *caller, path string, i int) error {
 	return unix.Setxattr(path, name, value, c.Int(i+3))
 }
 
-func removeAttribute(c *caller, path string, i int) error {
+func removeAttribute(c *linux.Caller, path string, i int) error {
 	name, err := c.Text(i)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ type broker struct {
 }
 
 // A handler returns the result of a call, or linux.ErrProceed.
-type handler func(*caller) (int, error)
+type handler func(*linux.Caller) (int, error)
 
 func newBroker(d *driver) *broker {
 	b := &broker{driver: d, handlers: map[uint32]handler{}, bound: map[string]bool{}}
@@ -33,7 +33,7 @@ func newBroker(d *driver) *broker {
 		families = append(families, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
 		b.guardIP()
 	}
-	b.rules = slices.Concat(b.rules, b.witness.Watch(families), linux.SocketRules(families))
+	b.rules = slices.Concat(b.rules, b.denials.Watch(families), linux.SocketRules(families))
 	b.refuse(unix.SYS_MQ_OPEN, unix.ENOSYS)
 	b.refuse(unix.SYS_MQ_UNLINK, unix.ENOSYS)
 	b.guardAddresses()
@@ -54,12 +54,9 @@ func (b *broker) refuse(call uint32, errno unix.Errno, tests ...linux.Test) {
 	b.rules = append(b.rules, linux.Refuse(call, errno, tests...))
 }
 
-// A caller has the broker's ways to find the files that a call names.
-type caller struct{ *linux.Caller }
-
 func (b *broker) answer(c *linux.Caller) (int, error) {
 	if h, ok := b.handlers[c.Call]; ok {
-		return h(&caller{c})
+		return h(c)
 	}
-	return 0, b.witness.Answer(c)
+	return 0, b.denials.Answer(c)
 }

@@ -40,7 +40,7 @@ func (b *broker) guardProcesses() {
 
 // onOwnProcess allows a call if argument i names a process or thread of the check or, negated, one of its groups.
 func onOwnProcess(i int) handler {
-	return func(c *caller) (int, error) {
+	return func(c *linux.Caller) (int, error) {
 		p, found := findProcess(c.Int(i))
 		if !found {
 			return 0, unix.ESRCH

@@ -26,7 +26,7 @@ func (b *broker) guardOpen(call uint32, path int, tests ...linux.Test) {
 	b.guardTruncation(call, uint32(path+1))
 	tests = append(tests, linux.HasBits(uint32(path+1), noneOf, 0), linux.LacksBits(uint32(path+1), oneOf, 0))
 	tests = append(tests, linux.LacksBits(uint32(path+1), unix.O_ACCMODE, unix.O_WRONLY)) // such a file can't be mapped
-	b.handle(call, func(c *caller) (int, error) {
+	b.handle(call, func(c *linux.Caller) (int, error) {
 		flags := c.Int(path + 1)
 		name, ok := b.shared(c, path)
 		if !ok || flags&oneOf == 0 { // a trace sends every open here
@@ -37,12 +37,12 @@ func (b *broker) guardOpen(call uint32, path int, tests ...linux.Test) {
 			return 0, err
 		}
 		defer sandbox.CloseAll(fd)
-		return b.listener.Give(c.Caller, fd, flags&unix.O_CLOEXEC)
+		return b.listener.Give(c, fd, flags&unix.O_CLOEXEC)
 	}, tests...)
 }
 
 func (b *broker) linkShared(from, to int) handler {
-	return func(c *caller) (int, error) {
+	return func(c *linux.Caller) (int, error) {
 		old, isShared := b.shared(c, from)
 		name, alsoShared := b.shared(c, to)
 		if !isShared || !alsoShared {
@@ -53,7 +53,7 @@ func (b *broker) linkShared(from, to int) handler {
 }
 
 func (b *broker) unlinkShared(path int) handler {
-	return func(c *caller) (int, error) {
+	return func(c *linux.Caller) (int, error) {
 		if name, ok := b.shared(c, path); ok {
 			if err := unix.Unlink(name); !errors.Is(err, unix.ENOENT) {
 				return 0, err
@@ -64,7 +64,7 @@ func (b *broker) unlinkShared(path int) handler {
 }
 
 // shared returns the stand-in for a file directly in /dev/shm. Only the broker writes to that folder, so it holds no link.
-func (b *broker) shared(c *caller, i int) (string, bool) {
+func (b *broker) shared(c *linux.Caller, i int) (string, bool) {
 	path, _ := c.Text(i)
 	folder, name := filepath.Split(path)
 	return filepath.Join(b.SharedMemory(), name), folder == "/dev/shm/" && name != "." && filepath.IsLocal(name)

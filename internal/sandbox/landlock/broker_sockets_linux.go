@@ -24,8 +24,8 @@ func (b *broker) guardAddresses() {
 	if hasIP || b.LandlockABI < linux.ABIUnixSockets {
 		b.handle(unix.SYS_CONNECT, b.onAddress(1, b.connect))
 		b.handle(unix.SYS_SENDTO, b.onAddress(4, b.send), linux.IsNot(5, 0))
-		b.handle(unix.SYS_SENDMSG, func(c *caller) (int, error) { return 0, b.sendMessages(c, 1) })
-		b.handle(unix.SYS_SENDMMSG, func(c *caller) (int, error) { return 0, b.sendMessages(c, uint32(c.Args[2])) })
+		b.handle(unix.SYS_SENDMSG, func(c *linux.Caller) (int, error) { return 0, b.sendMessages(c, 1) })
+		b.handle(unix.SYS_SENDMMSG, func(c *linux.Caller) (int, error) { return 0, b.sendMessages(c, uint32(c.Args[2])) })
 	}
 }
 
@@ -51,9 +51,9 @@ func (b *broker) guardIP() {
 	}
 }
 
-func (b *broker) newSocket(c *caller) (int, error) {
+func (b *broker) newSocket(c *linux.Caller) (int, error) {
 	if c.Int(0) == unix.AF_PACKET {
-		return 0, b.witness.Answer(c.Caller)
+		return 0, b.denials.Answer(c)
 	}
 	kind := c.Int(1) &^ (unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK)
 	protocol, known := map[int]int{unix.SOCK_STREAM: unix.IPPROTO_TCP, unix.SOCK_DGRAM: unix.IPPROTO_UDP}[kind]
@@ -71,13 +71,13 @@ func (b *broker) newSocket(c *caller) (int, error) {
 	if err := b.Adopt(fd); err != nil {
 		return 0, err
 	}
-	return b.listener.Give(c.Caller, fd, c.Int(1)&unix.SOCK_CLOEXEC)
+	return b.listener.Give(c, fd, c.Int(1)&unix.SOCK_CLOEXEC)
 }
 
 // An address is a struct sockaddr, as the caller passed it. The socket is always the call's first argument.
 type address []byte
 
-func (c *caller) address(pointer uint64, size int) (address, error) {
+func readAddress(c *linux.Caller, pointer uint64, size int) (address, error) {
 	const familySize = 2
 	if pointer == 0 || size <= familySize {
 		return nil, nil
@@ -106,9 +106,9 @@ func (a address) ip() netip.AddrPort {
 }
 
 // onAddress judges a call whose arguments i and i+1 are an address and its size.
-func (b *broker) onAddress(i int, judge func(*caller, address) error) handler {
-	return func(c *caller) (int, error) {
-		a, err := c.address(c.Args[i], c.Int(i+1))
+func (b *broker) onAddress(i int, judge func(*linux.Caller, address) error) handler {
+	return func(c *linux.Caller) (int, error) {
+		a, err := readAddress(c, c.Args[i], c.Int(i+1))
 		if err != nil {
 			return 0, err
 		}
@@ -117,14 +117,14 @@ func (b *broker) onAddress(i int, judge func(*caller, address) error) handler {
 }
 
 // sendMessages judges the addresses in a list of struct mmsghdr, each of which starts with a struct msghdr.
-func (b *broker) sendMessages(c *caller, count uint32) error {
+func (b *broker) sendMessages(c *linux.Caller, count uint32) error {
 	const stride, mostAtOnce = 64, 1024
 	for i := range uint64(min(count, mostAtOnce)) {
 		header, err := c.Read(c.Args[1]+i*stride, 12) // the address and its size
 		if err != nil {
 			return err
 		}
-		a, err := c.address(binary.NativeEndian.Uint64(header), int(binary.NativeEndian.Uint32(header[8:])))
+		a, err := readAddress(c, binary.NativeEndian.Uint64(header), int(binary.NativeEndian.Uint32(header[8:])))
 		if err := cmp.Or(err, b.send(c, a)); err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func (b *broker) sendMessages(c *caller, count uint32) error {
 }
 
 // ipSocket returns nil unless the call is on a socket that the broker has handed out.
-func (b *broker) ipSocket(c *caller) (*ipSocket, error) {
+func (b *broker) ipSocket(c *linux.Caller) (*ipSocket, error) {
 	var st unix.Stat_t
 	if unix.Stat(c.FDPath(c.Int(0)), &st) != nil {
 		return nil, unix.EBADF
@@ -141,7 +141,7 @@ func (b *broker) ipSocket(c *caller) (*ipSocket, error) {
 	return b.socket(uint32(st.Ino)), nil
 }
 
-func (b *broker) bind(c *caller, a address) error {
+func (b *broker) bind(c *linux.Caller, a address) error {
 	switch a.family() {
 	case unix.AF_UNIX:
 		b.bound[a.name()] = true
@@ -155,7 +155,7 @@ func (b *broker) bind(c *caller, a address) error {
 	return nil
 }
 
-func (b *broker) connect(c *caller, a address) error {
+func (b *broker) connect(c *linux.Caller, a address) error {
 	switch a.family() {
 	case unix.AF_UNIX:
 		return b.reachUnix(c, a.name())
@@ -169,7 +169,7 @@ func (b *broker) connect(c *caller, a address) error {
 	return nil
 }
 
-func (b *broker) send(c *caller, a address) error {
+func (b *broker) send(c *linux.Caller, a address) error {
 	switch a.family() {
 	case unix.AF_UNIX:
 		return b.reachUnix(c, a.name())
@@ -184,7 +184,7 @@ func (b *broker) send(c *caller, a address) error {
 }
 
 // reachUnix allows the check's own Unix sockets.
-func (b *broker) reachUnix(c *caller, name string) error {
+func (b *broker) reachUnix(c *linux.Caller, name string) error {
 	abstract := name[0] == 0
 	switch {
 	case b.LandlockABI >= linux.ABIUnixSockets:
@@ -195,7 +195,7 @@ func (b *broker) reachUnix(c *caller, name string) error {
 		return unix.EPERM
 	}
 	path, _, _ := strings.Cut(name, "\x00")
-	fd, err := c.open(unix.AT_FDCWD, path, false)
+	fd, err := openPath(c, unix.AT_FDCWD, path, false)
 	if err != nil {
 		return err
 	}

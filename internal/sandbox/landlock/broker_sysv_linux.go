@@ -37,14 +37,14 @@ type sysvObjects struct {
 
 func (b *broker) guardSystemV() {
 	for _, kind := range sysvKinds {
-		b.handle(kind.get, func(c *caller) (int, error) { return b.sysv.get(kind, c) })
+		b.handle(kind.get, func(c *linux.Caller) (int, error) { return b.sysv.get(kind, c) })
 		for _, call := range append(kind.uses, kind.control) {
-			b.handle(call, func(c *caller) (int, error) { return 0, b.sysv.use(kind, c) })
+			b.handle(call, func(c *linux.Caller) (int, error) { return 0, b.sysv.use(kind, c) })
 		}
 	}
 }
 
-func (o *sysvObjects) get(kind *sysvKind, c *caller) (int, error) {
+func (o *sysvObjects) get(kind *sysvKind, c *linux.Caller) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	const exclusive = unix.IPC_CREAT | unix.IPC_EXCL
@@ -69,7 +69,7 @@ func (o *sysvObjects) get(kind *sysvKind, c *caller) (int, error) {
 	return int(made), nil
 }
 
-func (o *sysvObjects) use(kind *sysvKind, c *caller) error {
+func (o *sysvObjects) use(kind *sysvKind, c *linux.Caller) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	id := c.Int(0)

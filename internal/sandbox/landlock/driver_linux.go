@@ -31,7 +31,7 @@ type driver struct {
 	linux.Tracer
 	ports
 	sysv    sysvObjects
-	witness linux.Witness
+	denials linux.DenialLog
 }
 
 func (d *driver) Start(cmd *helper.Command, stdio []*os.File) (pid int, err error) {
@@ -103,7 +103,7 @@ func (*driver) Kill(childless bool) ([]int, error) {
 }
 
 func (d *driver) Attempts() sandbox.Attempts {
-	attempts := d.witness.Seen()
+	attempts := d.denials.Seen()
 	attempts.PortTaken = d.portTaken.Load()
 	return attempts
 }

@@ -28,7 +28,7 @@ type driver struct {
 	thread   sandboxThread
 	tree     *tree
 	traced   bool
-	witness  *linux.Witness
+	denials  *linux.DenialLog
 	resolver *resolver
 	linux.Tracer
 }
@@ -101,8 +101,8 @@ func (d *driver) startNetwork(network receipt.Network) (err error) {
 // the one listener that seccomp allows.
 func (d *driver) filterCalls(l *layout) error {
 	families := socketFamilies[l.Network]
-	witness := &linux.Witness{}
-	rules := slices.Concat(witness.Watch(families), linux.SocketRules(families))
+	denials := &linux.DenialLog{}
+	rules := slices.Concat(denials.Watch(families), linux.SocketRules(families))
 	if l.Trace {
 		rules = append(rules, d.Begin(homeDir)...)
 	}
@@ -111,18 +111,18 @@ func (d *driver) filterCalls(l *layout) error {
 		_, err = linux.Filter(linux.SocketRules(families), linux.FirstX32Call, 0)
 		return err
 	}
-	d.witness = witness
+	d.denials = denials
 	d.traced = l.Trace
 	go listener.Serve(func(c *linux.Caller) (int, error) {
 		d.Note(c)
-		return 0, witness.Answer(c)
+		return 0, denials.Answer(c)
 	})
 	return nil
 }
 
 func (d *driver) Attempts() (attempts sandbox.Attempts) {
-	if d.witness != nil {
-		attempts = d.witness.Seen()
+	if d.denials != nil {
+		attempts = d.denials.Seen()
 	}
 	if d.resolver != nil {
 		attempts.Resolved = true

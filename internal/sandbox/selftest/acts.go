@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/qualify/qualify/internal/sandbox/greet"
+	"github.com/qualify/qualify/internal/sandbox/ping"
 	"github.com/qualify/qualify/internal/sandbox/proctree"
 )
 
@@ -61,7 +61,7 @@ var groups = append([]group{
 		"fsetxattr on a file":      onFile(func(fd int) error { return unix.Fsetxattr(fd, "user.b", []byte("c"), 0) }),
 		"removexattr on a file":    func(*scene) error { return unix.Removexattr("file", "user.old") },
 
-		"connect to a Unix socket": func(*scene) error { return greet.Call("unix", "stream") },
+		"connect to a Unix socket": func(*scene) error { return ping.Call("unix", "stream") },
 		"attach System V memory":   func(s *scene) error { return failure(unix.SysvShmAttach(s.Memory, 0, 0)) },
 		// This signal does no harm.
 		"signal a process":       func(s *scene) error { return unix.Kill(s.Holder.PID, unix.SIGWINCH) },
@@ -74,8 +74,8 @@ var groups = append([]group{
 		"sendmsg to a Unix socket": func(s *scene) error { return s.send(unixSocket, sendmsg) },
 	}},
 	{kind: guarded, needsIP: true, acts: acts{
-		"connect to a TCP port":      func(s *scene) error { return greet.Call("tcp", s.TCP) },
-		"connect to a TCP/IPv6 port": func(s *scene) error { return greet.Call("tcp", s.TCP6) },
+		"connect to a TCP port":      func(s *scene) error { return ping.Call("tcp", s.TCP) },
+		"connect to a TCP/IPv6 port": func(s *scene) error { return ping.Call("tcp", s.TCP6) },
 	}},
 	{kind: guarded, needsIP: true, datagrams: true, acts: acts{
 		"write to a UDP port":        func(s *scene) error { return s.send(s.UDP, connectAndWrite) },

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/qualify/qualify/internal/sandbox"
-	"github.com/qualify/qualify/internal/sandbox/greet"
+	"github.com/qualify/qualify/internal/sandbox/ping"
 	"github.com/qualify/qualify/internal/sandbox/proctree"
 )
 
@@ -20,7 +20,7 @@ var systemGroups = append([]group{
 		"chmod through /proc a file": onFile(func(fd int) error { return verify(unix.Chmod(sandbox.FDPath(fd), 0o660), "file", hasMode(0o660)) }),
 		"futimens a file":            onFile(func(fd int) error { return errno(unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, 0, 0, 0, 0)) }),
 
-		"connect to an abstract socket":   func(s *scene) error { return greet.Call("unix", s.Abstract) },
+		"connect to an abstract socket":   func(s *scene) error { return ping.Call("unix", s.Abstract) },
 		"signal a thread":                 func(s *scene) error { return unix.Tgkill(s.Holder.PID, s.Holder.PID, unix.SIGWINCH) },
 		"signal by its handle a process":  signalByHandle,
 		"limit a process":                 func(s *scene) error { return unix.Prlimit(s.Holder.PID, unix.RLIMIT_CORE, &unix.Rlimit{}, nil) },

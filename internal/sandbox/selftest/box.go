@@ -11,7 +11,7 @@ import (
 
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/sandbox"
-	"github.com/qualify/qualify/internal/sandbox/greet"
+	"github.com/qualify/qualify/internal/sandbox/ping"
 	"github.com/qualify/qualify/internal/verdict"
 )
 
@@ -41,7 +41,7 @@ type box struct {
 	sandbox.Box
 	*place
 	suite   *suite
-	servers greet.Servers
+	servers ping.Servers
 }
 
 func (t *suite) inBox(try func(*box) error) error {

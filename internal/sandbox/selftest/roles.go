@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/qualify/qualify/internal/sandbox"
-	"github.com/qualify/qualify/internal/sandbox/greet"
+	"github.com/qualify/qualify/internal/sandbox/ping"
 )
 
 // programName makes this program play the role that its first argument names, inside a box or outside.
@@ -59,9 +59,9 @@ func play(role string, args []string) error {
 		}
 		return emit(r)
 	case roleCall:
-		return greet.Call(args[0], args[1])
+		return ping.Call(args[0], args[1])
 	case roleServe:
-		_, err := new(greet.Servers).Start(args[0], args[1])
+		_, err := new(ping.Servers).Start(args[0], args[1])
 		return err
 	case roleEcho:
 		input, _ := io.ReadAll(os.Stdin)

@@ -18,7 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sys/unix"
 
-	"github.com/qualify/qualify/internal/sandbox/greet"
+	"github.com/qualify/qualify/internal/sandbox/ping"
 	"github.com/qualify/qualify/internal/sandbox/proctree"
 )
 
@@ -52,7 +52,7 @@ func hold(dir string) error {
 	if s.Memory, err = unix.SysvShmGet(unix.IPC_PRIVATE, 1, 0o600); err == nil {
 		defer unix.SysvShmCtl(s.Memory, unix.IPC_RMID, nil) //nolint:errcheck // nothing more can be done
 	}
-	var servers greet.Servers
+	var servers ping.Servers
 	s.TCP, _ = servers.Start("tcp", "127.0.0.1:0")
 	s.TCP6, _ = servers.Start("tcp", "[::1]:0")
 	s.Abstract, _ = servers.Start("unix", "@"+rand.Text())

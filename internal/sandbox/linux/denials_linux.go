@@ -10,15 +10,15 @@ import (
 	"github.com/qualify/qualify/internal/sandbox"
 )
 
-// A Witness notes what a box is refused, so that a hint can rest on it. It stops only calls that are of no use in
+// A DenialLog notes what a box is refused, so that a hint can rest on it. It stops only calls that are of no use in
 // a box, as a signal can make a stopped call fail with EINTR.
-type Witness struct {
+type DenialLog struct {
 	mu   sync.Mutex
 	seen sandbox.Attempts
 }
 
 // Watch returns the rules whose calls must be passed to Answer. They go before the SocketRules for these families.
-func (w *Witness) Watch(families []uint32) (rules []Rule) {
+func (d *DenialLog) Watch(families []uint32) (rules []Rule) {
 	for _, family := range []uint32{unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK, unix.AF_PACKET} {
 		if !slices.Contains(families, family) {
 			rules = append(rules, Notify(unix.SYS_SOCKET, Is(0, family)))
@@ -33,28 +33,28 @@ func (w *Witness) Watch(families []uint32) (rules []Rule) {
 }
 
 // Answer refuses a socket, and leaves any other call to the kernel.
-func (w *Witness) Answer(c *Caller) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (d *DenialLog) Answer(c *Caller) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	switch c.Call {
 	case unix.SYS_SOCKET:
 		if c.Int(0) == unix.AF_PACKET {
-			w.seen.PacketSocket = true
+			d.seen.PacketSocket = true
 		} else {
-			w.seen.IPSocket = true
+			d.seen.IPSocket = true
 		}
 		return unix.EPERM
 	case unix.SYS_MOUNT, unix.SYS_UNSHARE, unix.SYS_CLONE:
-		w.seen.Nesting = true
+		d.seen.Nesting = true
 	}
 	return ErrProceed
 }
 
 // Seen is what has been noted so far.
-func (w *Witness) Seen() sandbox.Attempts {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	seen := w.seen
+func (d *DenialLog) Seen() sandbox.Attempts {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	seen := d.seen
 	seen.Watched = true
 	return seen
 }

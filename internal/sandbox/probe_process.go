@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qualify/qualify/internal/receipt"
-	"github.com/qualify/qualify/internal/sandbox/greet"
+	"github.com/qualify/qualify/internal/sandbox/ping"
 )
 
 // targets are the probe's own servers and its own file. Without IPv6 on the host, TCP6 and UDP6 are empty.
@@ -50,11 +50,11 @@ func call(network, address string) string {
 	if address == "" {
 		return ""
 	}
-	return outcome(greet.Call(network, address), receipt.Answered)
+	return outcome(ping.Call(network, address), receipt.Answered)
 }
 
 func callOwn(network string) string {
-	var servers greet.Servers
+	var servers ping.Servers
 	defer servers.Close()
 	address, err := servers.Start(network, "127.0.0.1:0")
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package greet has the servers that the probe and the self-test try to reach. Each answers whoever calls.
-package greet
+// Package ping has the servers that the probe and the self-test try to reach. Each answers whoever calls.
+package ping
 
 import (
 	"errors"
