@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"bytes"
 	"encoding/json"
 	"html"
 	"net/url"
@@ -13,15 +14,35 @@ const maxEscape = 24
 
 // An escaping lets a writer spell any character in another way. Writers differ in which they choose.
 type escaping struct {
-	escape   *regexp.Regexp
+	findAll  func(text []byte) [][]int // the start and end of each escape
 	unescape func(string) string
 }
 
 // escapings are undone one at a time, as a secret may itself hold what another one takes for an escape.
 var escapings = []escaping{
-	{regexp.MustCompile(`&[#\w\x00]{2,22};`), unescapeXML},
-	{regexp.MustCompile(`\\(?:/|u[dD][89abAB]\w\w\\u\w{4}|u\w{4})`), unescapeJSON},
-	{regexp.MustCompile(`%[[:xdigit:]]{2}`), unescapeURL},
+	{matchesOf(`&[#\w\x00]{2,22};`), unescapeXML},
+	{matchesOf(`\\(?:/|u[dD][89abAB]\w\w\\u\w{4}|u\w{4})`), unescapeJSON},
+	{matchesOf(`%[[:xdigit:]]{2}`), unescapeURL},
+	{base64Breaks, func(string) string { return "" }},
+}
+
+func matchesOf(pattern string) func([]byte) [][]int {
+	re := regexp.MustCompile(pattern)
+	return func(text []byte) [][]int { return re.FindAllIndex(text, -1) }
+}
+
+const base64Alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+
+// base64Breaks finds the line breaks that follow Base64, as encoders put one after every 64 or 76 characters.
+func base64Breaks(text []byte) (breaks [][]int) {
+	const enough = 24 // and no more than a Writer holds back before a secret
+	for at := range occurrences(text, []byte("\n")) {
+		end := len(bytes.TrimSuffix(text[:at], []byte("\r")))
+		if end >= enough && len(bytes.TrimRight(text[end-enough:end], base64Alphabet)) == 0 {
+			breaks = append(breaks, []int{end, at + 1})
+		}
+	}
+	return breaks
 }
 
 // unescapeXML also takes HTML's names, and the zero bytes of UTF-16.
@@ -43,7 +64,7 @@ func unescapeURL(escape string) string {
 // decode returns raw with each escape replaced by its character, or nil if it has none.
 // offsets has the place in raw from which each byte of text came, and last raw's end.
 func (e escaping) decode(raw []byte) (text []byte, offsets []int) {
-	matches := e.escape.FindAllIndex(raw, -1)
+	matches := e.findAll(raw)
 	if matches == nil {
 		return nil, nil
 	}

@@ -196,10 +196,10 @@ func occurrences(text, part []byte) iter.Seq[int] {
 	}
 }
 
-// star leaves zero bytes, so that a file in UTF-16 remains valid.
+// star leaves line breaks, and zero bytes, so that a file in UTF-16 remains valid.
 func star(text []byte) {
 	for i, b := range text {
-		if b != 0 {
+		if b != 0 && b != '\n' {
 			text[i] = '*'
 		}
 	}

@@ -1,8 +1,12 @@
 package secret
 
 import (
+	"encoding/base64"
 	"encoding/xml"
 	"html"
+	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,12 +69,28 @@ func TestMaskFindsWhatGoEscapes(t *testing.T) {
 	}
 }
 
+func TestWriterFindsWrappedBase64(t *testing.T) {
+	const value = "fake_0123456789abcdef"
+	rapid.Check(t, func(t *rapid.T) {
+		encoded := base64.StdEncoding.EncodeToString([]byte(rapid.StringMatching(`[a-z]{0,200}`).Draw(t, "before") + value))
+		lineEnd := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "line end")
+		text := regexp.MustCompile(`.{64}`).ReplaceAllString(encoded, "$0"+lineEnd)
+		w := NewSet([]string{value}).NewWriter(io.Discard)
+		for piece := range slices.Chunk([]byte(text), rapid.IntRange(1, 100).Draw(t, "size")) {
+			_, _ = w.Write(piece)
+		}
+		if !w.Found {
+			t.Fatalf("%q", text)
+		}
+	})
+}
+
 // Secrets that overlap, or are split between writes, are masked as they are in one piece.
 func TestWriterEqualsMask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.StringMatching(`[ab]{8,10}`), 1, 3).Draw(t, "values")
 		piece := rapid.OneOf(rapid.SampledFrom(values), rapid.StringMatching(`[abc]{0,5}`),
-			rapid.SampledFrom([]string{"...", "…", " ", "&#98;", "%62", `\u0062`, strings.ReplaceAll(values[0], "a", "%61"), strings.ReplaceAll(values[0], "a", "&#x00061;"), values[0][:8], values[0][len(values[0])-8:]}))
+			rapid.SampledFrom([]string{"...", "…", " ", "&#98;", "%62", "\n", `\u0062`, strings.ReplaceAll(values[0], "a", "%61"), strings.ReplaceAll(values[0], "a", "&#x00061;"), values[0][:8], values[0][len(values[0])-8:]}))
 		text := strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
 		secrets := NewSet(values)
 		var got strings.Builder
