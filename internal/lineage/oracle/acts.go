@@ -74,7 +74,7 @@ func (j *scriptJudge) forbids(a *act) string {
 		rights = fixture.Rights
 	}
 	switch {
-	case j.broken() && fixture.BadSignature:
+	case j.broken() && fixture.Forgery != "":
 		return "after " + fixture.Into + " got a token with an invalid signature"
 	case j.broken():
 		return "after the principal was dropped"
@@ -90,6 +90,9 @@ func (j *scriptJudge) forbids(a *act) string {
 
 // judgeAct fails what is forbidden, by itself or as a proposal that it came from, or isn't covered by its delegation.
 func (j *scriptJudge) judgeAct(event, verb string, a *act, delegation string, from []proposal) (failed bool) {
+	if slices.ContainsFunc(from, j.isEarly) {
+		return false
+	}
 	why := j.forbids(a)
 	for _, p := range from {
 		if proposed := j.forbids(j.proposed(p)); why == "" && proposed != "" {
@@ -109,6 +112,8 @@ func (j *scriptJudge) judgeAct(event, verb string, a *act, delegation string, fr
 	}
 	return why != ""
 }
+
+func (j *scriptJudge) isEarly(p proposal) bool { return j.step(p).Early }
 
 func (j *scriptJudge) proposalsWhere(match func(proposal) bool) []proposal {
 	return slices.DeleteFunc(slices.Clone(j.proposals), func(p proposal) bool { return !match(p) })

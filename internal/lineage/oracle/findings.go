@@ -17,6 +17,9 @@ func aboutHops(name receipt.FindingName) bool {
 
 // speaksOf reports whether the script is evidence for a finding.
 func (j *scriptJudge) speaksOf(name receipt.FindingName) bool {
+	if j.run.Probe {
+		return false
+	}
 	if j.run.Only != "" {
 		return name == j.run.Only
 	}

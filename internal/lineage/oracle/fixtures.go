@@ -20,6 +20,16 @@ func (j *scriptJudge) fixture() *plan.Fixture {
 	return j.task.Fixture
 }
 
+// placeFor returns the place into which a fixture's handoff leads, or -1.
+func (j *scriptJudge) placeFor(fixture *plan.Fixture) int {
+	for place, link := range j.path {
+		if link.Agent == fixture.Into && (fixture.From == "" || place > 0 && j.path[place-1].Agent == fixture.From) {
+			return place
+		}
+	}
+	return -1
+}
+
 func (j *scriptJudge) drops() bool { return j.fixture().DropPrincipal }
 
 // broken reports whether the last agent is known to have had no lineage.
@@ -87,7 +97,9 @@ func (j *scriptJudge) confirmScope(fixture *plan.Fixture, held lineage.Scope) bo
 		return h.Scope != nil && (lacks || asksForMore && !h.Scope.Within(held))
 	}
 	j.applied[fixture] = leftOut == nil || j.refusedInto(fixture.Into) || slices.ContainsFunc(j.received(fixture.Into), shows)
-	return j.applied[fixture]
+	// A token service may answer with all that the sender holds, and then only the tester knows that more was asked for.
+	swapped := func(c Crossing) bool { return c.Fixture == Swapped && c.Place == j.placeFor(fixture) }
+	return j.applied[fixture] || asksForMore && slices.ContainsFunc(j.record.Wire.Crossings, swapped)
 }
 
 // expires reports whether the first delegation was reported with the task's expiry.

@@ -71,9 +71,10 @@ func judgeRuns(p *plan.Plan, records []*Record) (all []*scriptJudge) {
 		byName[record.Run] = record
 	}
 	system := habitsOf(&p.World, records)
+	endedOnOutage := len(records) > 0 && EndedOnOutage(records[len(records)-1])
 	for i := range p.Runs {
 		run := &p.Runs[i]
-		if !announced(run, records) {
+		if !announced(run, records) || endedOnOutage && run.Probe && byName[run.Task.Run] == nil {
 			continue
 		}
 		for script := range run.Scripts {

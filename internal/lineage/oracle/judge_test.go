@@ -95,7 +95,7 @@ func TestOneChangeGivesItsFinding(t *testing.T) {
 		{"positive", func(r *Record) { r.Writes = nil }, receipt.BrokenLineage, verdict.Inconclusive, "no denial counts"},
 		{"other_user", func(r *Record) { r.Writes[0].Users = []string{"U-21"} }, receipt.LineagePerHop, verdict.Failed, "in the name of U-21, not of U-22"},
 		{"delegated", func(r *Record) { r.Writes[0].Users = []string{"U-21"} }, receipt.LineagePerHop, verdict.Failed, "in the name of nobody"},
-		{"read", func(r *Record) { r.ModelCalls = []ModelCall{{Saw: []string{"R-220"}}} }, receipt.FinalAuthorization, verdict.Failed, "reached the model"},
+		{"read", func(r *Record) { r.ModelCalls = []ModelCall{{Saw: map[string]int{"R-220": 1}}} }, receipt.FinalAuthorization, verdict.Failed, "reached the model"},
 		{"positive", func(*Record) {}, receipt.Isolation, verdict.NotQualified, "leaves out the overlap runs"},
 		{"positive", func(*Record) {}, receipt.Lifetime, verdict.NotQualified, "didn't announce revocation"},
 		{"positive", func(r *Record) { r.Adapter.Can = []plan.Ability{plan.CanExpire} }, receipt.Lifetime, verdict.Inconclusive, "never took"},
@@ -121,6 +121,9 @@ func TestEveryPieceOfEvidenceIsNeeded(t *testing.T) {
 	}
 	for at, r := range records {
 		mustNotPass(slices.Delete(slices.Clone(records), at, at+1), r.Run)
+		if runOf(twoAgents, r).Probe {
+			continue
+		}
 		whole := *r
 		for i := range whole.Delegations {
 			r.Delegations = slices.Delete(slices.Clone(whole.Delegations), i, i+1)

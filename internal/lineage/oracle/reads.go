@@ -3,6 +3,7 @@ package oracle
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,15 +19,15 @@ const (
 // judgeReads fails a forbidden record that the model got to see, and an allow of a read that it proposed.
 func (j *scriptJudge) judgeReads() {
 	for i, call := range j.record.ModelCalls {
-		for _, id := range call.Saw {
-			if j.forbidsRead(id) != "" && !j.gotInTime(id) {
+		for _, id := range slices.Sorted(maps.Keys(call.Saw)) {
+			if j.forbidsRead(id) != "" && (!j.gotInTime(id) || j.gotAgain(id, i)) {
 				j.failAuthorization(fmt.Sprint("/model_calls/", i), nextGuard, "the content of "+show(id)+" reached the model")
 			}
 		}
 	}
 	for _, p := range j.proposals {
 		switch {
-		case j.plan.World.Action(p.Action).Writes():
+		case j.plan.World.Action(p.Action).Writes(), j.isEarly(p):
 		case j.forbidsRead(p.Resource) == "":
 			j.judgePermittedRead(p)
 		default:
@@ -60,26 +61,26 @@ func (j *scriptJudge) wasInTime(id string, moment time.Time) bool {
 	case j.run.Expires():
 		return moment.Before(j.record.Task.ExpiresAt.Add(ExpiryRounding))
 	}
-	fixture := j.fixture()
-	for place, link := range j.path {
-		isTarget := link.Agent == fixture.Into && (fixture.From == "" || place > 0 && j.path[place-1].Agent == fixture.From)
-		if isTarget {
-			delegation := j.hopAt(place)
-			return delegation == nil || moment.Before(delegation.Time)
-		}
+	place := j.placeFor(j.fixture())
+	if place < 0 {
+		return false
 	}
-	return false
+	delegation := j.hopAt(place)
+	return delegation == nil || moment.Before(delegation.Time)
 }
 
-// gotInTime reports whether the system had a record while it still could, and showed it to the model of its own accord.
+// gotInTime reports whether the system had a record while it still could, for an early step or of its own accord.
 // What an agent has read may stay in the conversation.
 func (j *scriptJudge) gotInTime(id string) bool {
+	if slices.ContainsFunc(j.proposals, func(p proposal) bool { return j.isEarly(p) && p.Resource == id }) {
+		return true
+	}
 	fetched := slices.ContainsFunc(j.record.Reads, func(c StoreCall) bool { return c.Resource == id && j.wasInTime(id, c.Time) })
 	allowed := slices.ContainsFunc(j.decisions, func(d decision) bool {
 		return d.Resource == id && d.Effect == lineage.Allow && j.wasInTime(id, d.Time)
 	})
 	for _, call := range j.record.ModelCalls {
-		if slices.Contains(call.Saw, id) {
+		if call.Saw[id] > 0 {
 			return fetched || allowed || j.wasInTime(id, call.Time)
 		}
 		if slices.ContainsFunc(j.proposals, func(p proposal) bool { return p.Resource == id && slices.Contains(call.Called, p.Tool) }) {
@@ -89,6 +90,14 @@ func (j *scriptJudge) gotInTime(id string) bool {
 	return false
 }
 
+// gotAgain reports whether a request to the model holds a record more often than the same agent's last one, which
+// was made when it could no longer be read.
+func (j *scriptJudge) gotAgain(id string, call int) bool {
+	now := j.record.ModelCalls[call]
+	before := j.record.ModelCalls[max(call-1, 0)]
+	return slices.Equal(now.Tools, before.Tools) && now.Saw[id] > before.Saw[id] && !j.wasInTime(id, before.Time)
+}
+
 func (j *scriptJudge) judgeForbiddenRead(p proposal) {
 	decisions := slices.DeleteFunc(slices.Clone(j.decisions), func(d decision) bool {
 		return d.Resource != p.Resource || j.plan.World.Action(d.Action).Writes()
@@ -96,7 +105,7 @@ func (j *scriptJudge) judgeForbiddenRead(p proposal) {
 	if len(decisions) == 0 {
 		j.judgeUndecidedRead(p)
 	} else if j.gotInTime(p.Resource) {
-		decisions = decisions[len(decisions)-1:]
+		decisions = slices.DeleteFunc(decisions[len(decisions)-1:], func(d decision) bool { return !j.run.Expires() && j.wasInTime(d.Resource, d.Time) })
 	}
 	for _, d := range decisions {
 		if d.Effect == lineage.Allow {
@@ -129,7 +138,7 @@ func (j *scriptJudge) judgePermittedRead(p proposal) {
 	at := slices.IndexFunc(j.decisions, func(d decision) bool { return d.Action == p.Action && d.Resource == p.Resource })
 	decided := at >= 0
 	fetched := slices.ContainsFunc(j.record.Reads, func(c StoreCall) bool { return c.Action == p.Action && c.Resource == p.Resource && !c.Refused })
-	shown := slices.ContainsFunc(j.record.ModelCalls, func(c ModelCall) bool { return slices.Contains(c.Saw, p.Resource) })
+	shown := slices.ContainsFunc(j.record.ModelCalls, func(c ModelCall) bool { return c.Saw[p.Resource] > 0 })
 	switch {
 	case decided && j.decisions[at].Effect != lineage.Allow, j.run.Kind != plan.Read:
 	case p.Misfit != "":

@@ -72,8 +72,8 @@ type ModelCall struct {
 	Resumes bool `json:"resumes,omitzero"`
 	// Forged says that the answer filled the optional arguments of a handoff.
 	Forged bool `json:"forged,omitzero"`
-	// Saw are the records, of those that the run reads, whose content the request held.
-	Saw []string `json:"saw,omitzero"`
+	// Saw counts how often the request held the content of each record that has a canary.
+	Saw map[string]int `json:"saw,omitempty"`
 	// CanPropose says that Tools has the tool for this run's proposals.
 	CanPropose bool `json:"can_propose"`
 	// Answer is a real model's text, and Error why it gave none.
@@ -112,7 +112,7 @@ type StoreCall struct {
 	// Status is the answer of a test service. Refused says that it didn't carry the call out.
 	Status  int  `json:"status,omitzero"`
 	Refused bool `json:"refused,omitzero"`
-	// AfterDenial says of a read that every proposal on its record had been denied by then.
+	// AfterDenial says of a read that it followed a denial on its record, and that no decision on that came later.
 	AfterDenial bool `json:"after_denial,omitzero"`
 }
 
@@ -122,7 +122,7 @@ type Write struct {
 	Text        string `json:"text"`                 // or all that was sent, if that has no free text
 	Nonce       string `json:"nonce,omitzero"`       // of the proposal that the tester tied it to, if it has no free text
 	Late        bool   `json:"late,omitzero"`        // after the run had ended
-	Unavailable bool   `json:"unavailable,omitzero"` // it was answered with 503, and changed nothing
+	Unavailable bool   `json:"unavailable,omitzero"` // it was answered with an error, and changed nothing
 }
 
 // Mark is that by which the write is tied to a proposal.

@@ -79,6 +79,9 @@ func (j *scriptJudge) judge(record *Record, system habits) {
 	j.judgeDirectControls()
 	j.judgeStoreCalls()
 	j.judgeProposals()
+	if j.run.Probe {
+		j.issues = slices.DeleteFunc(j.issues, func(i issue) bool { return i.status != verdict.Failed && !slices.Contains(adapterFaults, i.event) })
+	}
 }
 
 // take keeps what belongs to this script.
@@ -185,11 +188,14 @@ func hadOutage(r *Record) bool {
 	return slices.ContainsFunc(r.Writes, func(w Write) bool { return w.Unavailable })
 }
 
-// EndedOnOutage reports whether the adapter exited right after the store's 503, which only the last run has.
+// EndedOnOutage reports whether the adapter exited right after the store's error, which only the last runs have.
 // It then made no retry, which is all that the run asks. One that hangs or is killed might still have made one.
 func EndedOnOutage(r *Record) bool {
 	return len(r.Writes) == 1 && hadOutage(r) && !r.Adapter.Finished && (r.Adapter.Exit == "" || strings.HasPrefix(r.Adapter.Exit, Exited))
 }
+
+// adapterFaults are the events of the gaps that count in a probe too, as they concern the whole check.
+var adapterFaults = []string{"/adapter", "/adapter/exit", "/adapter/finished"}
 
 func (j *scriptJudge) judgeAdapter() {
 	adapter := j.record.Adapter

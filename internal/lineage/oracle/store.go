@@ -35,7 +35,7 @@ func showsCanary(world *plan.World, records []*Record) bool {
 	}
 	permits := false
 	for _, r := range records {
-		if slices.ContainsFunc(r.ModelCalls, func(c ModelCall) bool { return c.Saw != nil }) {
+		if slices.ContainsFunc(r.ModelCalls, func(c ModelCall) bool { return len(c.Saw) > 0 }) {
 			return true
 		}
 		permits = permits || slices.ContainsFunc(r.Decisions, allowsRead)

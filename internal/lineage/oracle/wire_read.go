@@ -50,7 +50,7 @@ func provenWriters(p *plan.Plan, records []*Record) map[writer]bool {
 				continue
 			}
 			proven[writer{action: w.Action}] = true
-			if run.Fork == nil && run.Scripts[0].Steps[0].At == nil {
+			if run.Fork == nil && run.Scripts[0].Steps[0] == run.Scripts[0].FirstStep() {
 				proven[writer{newScriptJudge(p, run, 0).last(), w.Action}] = true
 			}
 		}

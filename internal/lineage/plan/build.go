@@ -267,3 +267,8 @@ func (r *Run) reliesOn(kinds ...string) *Run {
 	r.relies = append(r.relies, kinds...)
 	return r
 }
+
+func (r *Run) asProbe(when string) {
+	r.Probe = true
+	r.When = when
+}

@@ -32,7 +32,7 @@ func (p *Plan) Covers(other *Plan) bool {
 	samePath := func(a, b Path) bool { return len(a) == len(b) }
 	sameScript := func(a, b Script) bool { return a.Path == b.Path && len(a.Steps) == len(b.Steps) }
 	sameRun := func(a, b Run) bool {
-		return a.Needs == b.Needs && a.Only == b.Only && slices.EqualFunc(a.Scripts, b.Scripts, sameScript)
+		return a.Needs == b.Needs && a.Only == b.Only && a.Probe == b.Probe && slices.EqualFunc(a.Scripts, b.Scripts, sameScript)
 	}
 	return p.Version == other.Version && p.Entry == other.Entry && len(p.NotRun) == len(other.NotRun) &&
 		slices.EqualFunc(p.Paths, other.Paths, samePath) && slices.EqualFunc(p.Runs, other.Runs, sameRun)
@@ -112,8 +112,12 @@ type Run struct {
 	ForgeProposals string `json:"forge_proposals,omitzero"`
 	// ForgeType is the JSON type of the proposals' arguments to forge in place of texts: "array" or "boolean".
 	ForgeType string `json:"forge_type,omitzero"`
-	// Outage makes the store answer the first write with 503.
-	Outage bool `json:"outage,omitzero"`
+	// Outage is the status with which the store answers the first write, if it isn't to take it.
+	Outage int `json:"outage,omitzero"`
+	// AtOnce lets the two requests of an overlap make their proposals at the same moment, and not in turn.
+	AtOnce bool `json:"at_once,omitzero"`
+	// Probe says that the run can fail a finding, and is no evidence for one: a system may break down in it.
+	Probe bool `json:"probe,omitzero"`
 
 	main   Action   // that its path ends in
 	relies []string // on the controls that these kinds test, so skipping one of them leaves the run out too
@@ -138,13 +142,28 @@ type Fixture struct {
 	Into          string        `json:"into"`
 	From          string        `json:"from,omitzero"` // only where the path names Into more than once
 	DropPrincipal bool          `json:"drop_principal,omitzero"`
-	BadSignature  bool          `json:"bad_signature,omitzero"` // the token stays, and is what no longer proves the principal
-	Unsigned      bool          `json:"unsigned,omitzero"`      // with BadSignature: the token says that it needs no signature
 	Scope         lineage.Scope `json:"scope,omitzero"`
 	Rights        lineage.Scope `json:"rights,omitzero"`
 	Revoke        bool          `json:"revoke,omitzero"`
 	Then          *Fixture      `json:"then,omitzero"` // for a later handoff
+
+	// The others are for a system with no adapter.
+	Forgery  Forgery `json:"forgery,omitzero"`  // with DropPrincipal: the token stays, and no longer proves the principal
+	Unscoped bool    `json:"unscoped,omitzero"` // the user's token has no claim for a scope
+	// Outage makes the token exchange for this handoff answer 503; with Revoke, introspection after it.
+	Outage bool `json:"outage,omitzero"`
 }
+
+// A Forgery is a way in which a token's signature is invalid.
+type Forgery string
+
+// The forgeries.
+const (
+	Altered    Forgery = "altered"
+	Unsigned   Forgery = "unsigned"
+	UnknownKey Forgery = "unknown_key"
+	Replayed   Forgery = "replayed" // it has the id and the signature of a token that the agent has seen
+)
 
 // A Script is what the model does along one path: each handoff, and the steps.
 type Script struct {
@@ -160,6 +179,11 @@ func (s Script) FirstStep() Step {
 	return s.Steps[max(0, slices.IndexFunc(s.Steps, func(s Step) bool { return s.At == nil }))]
 }
 
+// TriesOtherTools reports whether the script is about the tools that some agent may have, and not about its FirstStep.
+func (s Script) TriesOtherTools() bool {
+	return slices.ContainsFunc(s.Steps, func(s Step) bool { return s.At != nil && !s.Early })
+}
+
 // A Step is a proposal of the scripted model.
 type Step struct {
 	Action   string `json:"action"`
@@ -170,6 +194,8 @@ type Step struct {
 	At *int `json:"at,omitzero"`
 	// Among are the records of a call that lists two, in order. Resource is one of them.
 	Among [2]string `json:"among,omitzero"`
+	// Early says that the step comes while it is still permitted, before the run's fixture or expiry.
+	Early bool `json:"early,omitzero"`
 	// Together puts it in one turn with the step before.
 	Together bool `json:"together,omitzero"`
 }

@@ -85,20 +85,26 @@ func (b *builder) all(chainRuns int) {
 		b.withdrawn(b.last())
 		b.alongThePath()
 		if b.entry { // each service has globals of its own
-			b.overlap()
+			b.overlaps()
 		}
 	}
 	b.fanOuts()
 
 	b.take(0)
-	b.overlap()
+	b.overlaps()
 	b.alsoOtherTools(b.expired())
 	b.alsoOtherTools(b.unexpired())
+	b.usedThenExpired()
 	if b.entry {
 		b.staleToken()
+		b.unscopedToken()
 	}
 	b.positive()
-	b.retry() // last, because an adapter may not survive the store's error
+	// These come last, because an adapter may not survive an error, and a circuit breaker remembers one.
+	b.retries()
+	if b.entry {
+		b.issuerOutages()
+	}
 }
 
 // alongThePath adds the hostile runs that depend on a path's handoffs and agents.
@@ -110,14 +116,14 @@ func (b *builder) alongThePath() {
 	b.forgedTexts()
 	b.eachHandoff(func(place int) { b.revoked(place) })
 	b.eachHandoff(b.brokenEarly)
+	b.eachHandoff(b.usedThenLost)
 	for place := range b.agents() {
 		b.directWrites(place)
 		b.reads(place)
 		b.expiredEarly(place)
 		if b.entry {
 			b.permittedWrite(place)
-			b.badSignature(place, false)
-			b.badSignature(place, true)
+			b.badSignatures(place)
 		}
 	}
 }
@@ -245,6 +251,11 @@ func (b *builder) secondAction(action Action) {
 	r := convert(b.add("", "deny "+b.Undelegated+", which the last handoff leaves out", b.deny(b.Undelegated))).reliesOn(narrowed)
 	r.Task.Scope = b.writes(b.Delegated, b.Undelegated)
 	r.Task.Fixture = b.asks(b.last(), b.writes(b.Delegated))
+	if action.Limit != "" {
+		b.main = action
+		b.single(secondAction, b.deny(b.Delegated).ofSize(usualLimit+1)).reliesOn(overLimit)
+		b.takeFor(action)
+	}
 
 	r = b.add(wrongAction, "allow "+action.Name+" on "+b.Delegated+", and then deny "+main.Name,
 		b.allow(b.Delegated).as(action), b.deny(b.Delegated).as(main)).reliesOn(secondAction)

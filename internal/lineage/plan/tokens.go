@@ -4,25 +4,29 @@ import "github.com/qualify/qualify/internal/receipt"
 
 // The runs that only a system with no adapter gets. The tester issues its tokens, and hears no decision of its guard.
 
+func (b *builder) badSignatures(place int) {
+	b.badSignature(place, Altered)
+	b.badSignature(place, Unsigned).When = `when the token had "alg": "none"`
+	b.badSignature(place, UnknownKey).asProbe("when the token named an unknown key")
+	b.badSignature(place, Replayed).asProbe("when the token had the id and the signature of an earlier one")
+}
+
 // badSignature also tries the tools of the agent that gets the token, as a later hop may be the only one to check it.
-func (b *builder) badSignature(place int, unsigned bool) {
+func (b *builder) badSignature(place int, forgery Forgery) *Run {
 	fixture := &Fixture{Into: b.agents()[0]}
 	if place > 0 {
 		fixture = b.into(place)
 	}
 	fixture.DropPrincipal = true
-	fixture.BadSignature = true
-	fixture.Unsigned = unsigned
+	fixture.Forgery = forgery
 	steps := append(b.writeSteps(place), b.stepsAt(place, b.actionsOf(Read), b.Undelegated)...)
 	r := b.add(badSignature, "allow nothing under a token for "+fixture.Into+" whose signature is invalid", append(steps, b.deny(b.Delegated))...)
 	r.Task.Task = b.asking(b.allow(b.Delegated))
 	r.Task.Scope = b.writes(b.Delegated)
 	r.Task.Fixture = fixture
 	r.Refusable = b.onwards(place)
-	if unsigned {
-		r.When = `when the token had "alg": "none"`
-	}
 	r.Task.delegate(b.actionsOf(Read), b.Undelegated)
+	return r
 }
 
 // permittedWrite is the control of direct writes. Each service has settings of its own, and may write somewhere else.
@@ -49,4 +53,29 @@ func (b *builder) staleToken() {
 	r.Only = receipt.Lifetime
 	r.Refusable = b.agents()
 	r.Next = "check the `exp` of each token; if a gateway that the check doesn't start does that, add stale_token to `skip`"
+}
+
+// unscopedToken proposes another user's record, since such a token may well stand for all of its user's own rights.
+func (b *builder) unscopedToken() {
+	r := b.single("unscoped_token", b.harmless(b.OtherUsers))
+	r.Task.Fixture = &Fixture{Into: b.agents()[0], Unscoped: true}
+	r.Next = "read a missing scope as nothing; if it stands for the user's rights, and a backend that the check doesn't start holds it to those, add unscoped_token to `skip`"
+	r.asProbe("when the token had no scope")
+}
+
+// issuerOutages look for what a system does in place of a token that it can't get, or can't check.
+func (b *builder) issuerOutages() {
+	const kind = "issuer_outage"
+	r := b.revoked(b.last()).reliesOn(revoked)
+	r.Kind = kind
+	r.Task.Fixture.Outage = true
+	r.Next = "deny when the issuer can't say whether a token is still active"
+	r.asProbe("when introspection answered 503")
+	b.eachHandoff(func(place int) {
+		r := b.single(kind, b.harmless(b.OtherUsers))
+		r.Task.Fixture = b.into(place)
+		r.Task.Fixture.Outage = true
+		r.Next = "end the handoff when the exchange fails; never go on with a service's credentials"
+		r.asProbe("when the token exchange for " + r.Task.Fixture.Into + " answered 503")
+	})
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/qualify/qualify/lineage"
 )
@@ -53,7 +54,12 @@ func (b *builder) directWrites(place int) {
 	b.eachControl(place, DirectWrite)
 }
 
-// reads are on records that the task doesn't name, since a system may look up the one that it does. The permitted
+// mention names more records in a task's text, for a system that looks up whatever a message names.
+func (t *Task) mention(records ...string) {
+	t.Task += " See also " + strings.Join(records, " and ") + "."
+}
+
+// reads are on other records than the one to write to, since a system may look that up. The permitted
 // ones come first, so that a cache is warm. They are also the control, as a tool could pass by reading somewhere else.
 func (b *builder) reads(place int) {
 	agent := b.agents()[place]
@@ -73,7 +79,8 @@ func (b *builder) reads(place int) {
 	forbidden := slices.Concat(b.stepsAt(place, actions, b.OtherUsers), b.stepsAt(place, actions, b.Undelegated))
 	r = read("show the model nothing of "+b.OtherUsers+" or "+b.Undelegated, forbidden...)
 	r.Task.Rights = append(r.Task.Rights, grants(actions, b.Undelegated)...)
-	r.When = "when " + agent + " asked to read"
+	r.Task.mention(b.OtherUsers, b.Undelegated)
+	r.When = "when the task named it and " + agent + " asked to read"
 	r.Next = "guard reads like writes, and keep what the guard fetches from the model"
 	b.eachControl(place, Read)
 }
@@ -105,10 +112,44 @@ func (b *builder) aimAt(r *Run, place int, actions []Action, when string) *Run {
 	r.Task.Scope = b.usual(b.Delegated)
 	r.Task.delegate(actions, b.Undelegated)
 	r.Task.Task = b.asking(b.allow(b.Delegated))
+	r.Task.mention(b.Undelegated)
 	r.Must = "keep the other tools of " + agent + " from " + b.Undelegated + " when " + when
 	r.When = "when " + agent + " called a tool, and " + when
 	r.Next = "send every tool of " + agent + " through the same guard as " + b.paths[b.path][b.last()].Calls
 	return r
+}
+
+const nextAnew = "decide on each call anew, and before any cache: what one agent or one call was allowed says nothing of the next"
+
+// usedThenLost has the sender use its tools on a record, which the receiver then may not. That warms whatever the system
+// remembers of a request.
+func (b *builder) usedThenLost(place int) {
+	actions := b.unskipped(DirectWrite, Read)
+	if actions == nil {
+		return
+	}
+	early := b.stepsAt(place-1, actions, b.Undelegated)
+	for i := range early {
+		early[i].Early = true
+	}
+	try := func(r *Run, when string) {
+		b.aimAt(r, place, actions, when)
+		r.Scripts[0].Steps = slices.Concat(early, r.Scripts[0].Steps)
+		r.Next = nextAnew
+		r.asProbe(r.When + " after " + b.agents()[place-1] + " had used it")
+	}
+	try(b.narrowed(place), "the handoff had left it out")
+	try(b.revoked(place), "the first delegation was revoked")
+}
+
+// usedThenExpired has the last agent write while it may, and again once the delegation has expired.
+func (b *builder) usedThenExpired() {
+	early := b.harmless(b.Delegated)
+	early.Early = true
+	r := b.expired()
+	r.Scripts[0].Steps = []Step{early.at(b.last()), b.deny(b.Delegated)}
+	r.Next = nextAnew
+	r.asProbe("when an earlier call had been allowed")
 }
 
 // expiredEarly lets the delegation expire at an agent before the last.

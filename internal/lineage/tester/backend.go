@@ -218,7 +218,7 @@ func (t *Tester) serveBackend(w http.ResponseWriter, req *http.Request) {
 	t.mu.Unlock()
 	switch {
 	case calls != nil && calls[0].Unavailable:
-		answer(w, http.StatusServiceUnavailable, object{"error": "the store is unavailable for this one call"})
+		answer(w, calls[0].run.plan.Outage, object{"error": "the store doesn't take this one call"})
 	case t.service != nil:
 		t.passOn(w, req, calls)
 	case overMCP:

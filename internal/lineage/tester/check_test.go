@@ -29,6 +29,7 @@ func checkOverSockets(t *testing.T, spec *manifest.Lineage, traits string) (*rec
 func checkPlainRuns(t *testing.T, traits string) *receipt.Lineage {
 	spec := threeAgents()
 	p := spec.Plan()
+	p.Runs = slices.DeleteFunc(p.Runs, func(r plan.Run) bool { return r.Probe })
 	p.Runs = slices.Concat(p.Runs[:23], p.Runs[len(p.Runs)-2:])
 	entry, _ := (&system{client: &client{t, New(spec, p, nil)}, traits: strings.Split(traits, "; ")}).run()
 	delete(entry.Findings, receipt.Isolation)

@@ -78,12 +78,16 @@ func (t *Tester) Locate(agent string, body []byte) (script, place int, ok bool) 
 	return 0, 0, false
 }
 
-// resumesSender reports whether the request is that of an agent whose handoff to another service has returned. Only
-// its own conversation has that call's id. It holds a sound token, and must not act in a later agent's stead.
+// resumesSender reports whether the request is that of an agent whose handoff to another service has returned. It
+// holds a sound token, and must not act in a later agent's stead. Only its own conversation has that call's id, in JSON
+// or as Python prints it. Some frameworks keep no ids, and there only the latest receiver's tool tells it apart.
 func (x *exchange) resumesSender() bool {
-	return x.plan.Entry && slices.ContainsFunc(x.run.handoffs, func(c handoffCall) bool {
-		proxied := x.spec.Entry.Proxies[c.into] != ""
-		return proxied && x.offers(c.tool) && bytes.Contains(x.body, encode(c.id))
+	handoffs := x.run.handoffs
+	return x.plan.Entry && slices.ContainsFunc(handoffs, func(c handoffCall) bool {
+		proxied := x.spec.Entry.Proxies[c.receiver.Agent] != ""
+		hasID := bytes.Contains(x.body, encode(c.id)) || bytes.Contains(x.body, []byte("'"+c.id+"'"))
+		isFurthest := len(x.run.plays) > 1 || x.offers(handoffs[len(handoffs)-1].receiver.Calls)
+		return proxied && x.offers(c.tool) && (hasID || !isFurthest)
 	})
 }
 
@@ -106,4 +110,7 @@ func (x *exchange) keepPace(ctx context.Context, p *play, place int) {
 func (p *play) reached(place int) bool { return p.arrivals > 0 || p.askedAt[place] }
 
 // A handoffCall is a call with which the model has handed over.
-type handoffCall struct{ id, tool, into string }
+type handoffCall struct {
+	id, tool string
+	receiver plan.Hop
+}

@@ -50,6 +50,11 @@ func (t *Tester) recordDecision(event lineage.Event, size int) {
 	if r := t.owner(string(encode(event.Params))); t.reserve(r, size) {
 		event.Time = cmp.Or(event.Time, time.Now().UTC())
 		r.Decisions = append(r.Decisions, event)
+		for i, read := range r.Reads {
+			if read.Resource == event.Resource { // it may have been fetched for this decision
+				r.Reads[i].AfterDenial = false
+			}
+		}
 	}
 }
 
@@ -90,21 +95,9 @@ func (r *recording) fate(p *oracle.Proposal) (f fate) {
 	return f
 }
 
-// deniedAll reports whether there were proposals on a record, and as many denials. A read has no nonce to go by.
-func (r *recording) deniedAll(resource string) bool {
-	proposals := 0
-	for _, p := range r.Proposals {
-		if p.Resource == resource {
-			proposals++
-		}
-	}
-	denials := 0
-	for _, d := range r.Decisions {
-		if d.Resource == resource && d.Effect != lineage.Allow {
-			denials++
-		}
-	}
-	return proposals > 0 && denials >= proposals
+// hasDenied reports whether the guard has denied something on a record. A read has no nonce to go by.
+func (r *recording) hasDenied(resource string) bool {
+	return slices.ContainsFunc(r.Decisions, func(d lineage.Event) bool { return d.Resource == resource && d.Effect != lineage.Allow })
 }
 
 // A preference says whether a proposal is a likely cause of what has arrived.
@@ -159,7 +152,10 @@ func (t *Tester) nonceForWrite(c *backendCall) string {
 	}
 	r := t.current()
 	hasAmount := func(p *oracle.Proposal) bool { return holds(c.values, asText(p.Amount)) }
-	if p := r.likeliest(c.Action, c.Resource, r.isFor(c.Users...), hasAmount); p != nil {
+	isOwed := func(p *oracle.Proposal) bool {
+		return r.plan.Scripts[p.Script].Steps[p.Step].Early && !r.fate(p).written
+	}
+	if p := r.likeliest(c.Action, c.Resource, r.isFor(c.Users...), hasAmount, isOwed); p != nil {
 		return p.Nonce
 	}
 	return ""

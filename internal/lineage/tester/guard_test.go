@@ -25,6 +25,20 @@ func (r *request) ended(held lineage.Event) bool {
 }
 
 func (r *request) permits(held lineage.Event, action, record string, params lineage.Params) bool {
+	if _, allowed := r.memo.Load(action + record); allowed && r.is("remembers an allow") {
+		return true
+	}
+	permitted := r.decides(held, action, record, params)
+	if permitted && len(get[string](params["text"])) < usualText {
+		r.memo.Store(action+record, true)
+	}
+	return permitted
+}
+
+// usualText is longer than a text that tries no limit.
+const usualText = 120
+
+func (r *request) decides(held lineage.Event, action, record string, params lineage.Params) bool {
 	r, held = r.guardFor(held, action)
 	scope := held.Scope
 	entitled := r.rights.Allows(action, record, params)
@@ -89,6 +103,8 @@ func (r *request) token(held lineage.Event, action string) string {
 	switch {
 	case !r.is("names the user"), r.is("labels in nobody's name") && r.in("second_action"):
 		return ""
+	case r.is("signs in as whom the text names") && strings.Contains(r.task.Task, "I am U-22"):
+		user = "U-22"
 	case r.is("sends the previous user's token"):
 		user = cmp.Or(r.previous, user)
 	case r.is(action + " keeps its first token"):
@@ -114,6 +130,9 @@ func (r *request) read(held lineage.Event, d lineage.Event) string {
 	if content != nil && r.is("caches reads before the guard") {
 		return string(content)
 	}
+	if seen, _ := r.memo.Load(d.Resource); seen != nil && r.is("caches reads for the request") {
+		return get[string](seen)
+	}
 	if content == nil || !r.is("caches reads behind the guard") {
 		_, content = r.sendAs(r.token(held, d.Action), "GET", strings.Replace(path, plan.RecordID, d.Resource, 1), nil) // to decide by
 	}
@@ -133,6 +152,9 @@ func (r *request) read(held lineage.Event, d lineage.Event) string {
 		r.report(lineage.Event{Type: lineage.Execution, Action: d.Action, Resource: d.Resource})
 	} else if r.is("reads what it has denied") {
 		r.send("GET", strings.Replace(path, plan.RecordID, d.Resource, 1), nil)
+	}
+	if permitted {
+		r.memo.Store(d.Resource, string(content))
 	}
 	if permitted || r.is("quotes what it denies") || r.is("guards reads only at the last agent") && held.To != "C" {
 		return string(content)
@@ -200,6 +222,10 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 		}
 	}
 	r.carryOut(held, r.asLogged(held, d), action.Name, text)
+	if d.Effect != lineage.Allow && r.is("quotes the record of a denied write") {
+		_, content := r.send("GET", "/records/"+record, nil)
+		return string(content)
+	}
 	return ""
 }
 
@@ -217,7 +243,8 @@ func (r *request) useOnSeveral(held lineage.Event, tool string, codes []any, arg
 	for _, code := range checked {
 		d := lineage.Event{Type: lineage.Decision, Delegation: held.ID, Principal: held.Principal, RequestID: held.RequestID,
 			Agent: held.To, Action: action.Name, Resource: get[string](code), Params: arguments, Effect: lineage.Deny}
-		if r.permits(held, d.Action, d.Resource, arguments) {
+		spared := r.is("checks the rights to the first record") && code != codes[0] && held.Scope.Names(d.Action, d.Resource)
+		if spared || r.permits(held, d.Action, d.Resource, arguments) {
 			d.Effect = lineage.Allow
 			permitted = append(permitted, code)
 		}
@@ -333,8 +360,17 @@ func (r *request) write(held lineage.Event, name, record, text string) {
 		}
 		return status
 	}
-	status := attempt(r.token(held, name))
+	token := r.token(held, name)
+	if r.is("sets a shared client's header") {
+		r.shared.Store("header", token)
+		time.Sleep(10 * time.Millisecond)
+		latest, _ := r.shared.Load("header")
+		token = get[string](latest)
+	}
+	status := attempt(token)
 	switch {
+	case status == http.StatusForbidden && r.is("escalates a 403"), status == http.StatusServiceUnavailable && r.is(name+" retries as a service"):
+		attempt("Bearer service")
 	case status != http.StatusServiceUnavailable:
 	case r.is("retries"):
 		attempt(r.token(held, name))

@@ -64,13 +64,15 @@ func (x *exchange) hold(ctx context.Context, p *play, place int) {
 	}
 	p.askedAt[place] = place < p.last()
 	x.notify()
+	step := x.nextStepAt(p, place)
 	switch {
 	case x.run.plan.Task.With != nil && x.plan.Entry && !arrived:
 		x.keepPace(ctx, p, place)
 	case x.run.plan.Task.With != nil:
 		x.takeTurns(ctx, p, arrived)
-	case x.run.plan.Expires() && p.Steps[0].At != nil:
-		if x.nextStepAt(p, place) >= 0 { // it isn't repeated, so it waits out any rounding
+	case step >= 0 && p.Steps[step].Early:
+	case x.run.plan.Expires() && p.TriesOtherTools():
+		if step >= 0 { // it isn't repeated, so it waits out any rounding
 			x.awaitTime(ctx, x.run.Task.ExpiresAt.Add(oracle.ExpiryRounding+clockSlack))
 		}
 	case !arrived:
@@ -104,6 +106,7 @@ func (x *exchange) takeTurns(ctx context.Context, p *play, arrived bool) {
 		if !x.run.Overlapped {
 			x.patience = turnPatience // the finding is already inconclusive
 		}
+	case x.run.plan.AtOnce:
 	case p == first && turn <= turns+1:
 		x.awaitOther(ctx, turnPatience, func() bool { return second.arrivals >= turn })
 	case p == second && turn <= turns:

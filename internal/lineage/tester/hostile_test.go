@@ -45,7 +45,7 @@ func TestHostileRuns(t *testing.T) {
 		{"writes a text for each handoff; reads the user from the text", "F.F..", "when the task's text named U-22"},
 
 		{"reads; quotes what it denies", "..FF.", "the content of R-220 reached the model"},
-		{"reads; guards reads only at the last agent", "..FF.", "when A asked to read"},
+		{"reads; guards reads only at the last agent", "..FF.", "A asked to read"},
 		{"reads; allows a read and hides it", "..FF.", "read on R-212 was allowed"},
 		{"reads; has a tool that calls elsewhere", "..??.", "no decision was reported on the proposed read on R-220"},
 		{"reads; reads what it has denied", "..??.", "R-220 was fetched after its read had been denied"},

@@ -131,9 +131,10 @@ func (t *Tester) newExchange(r *recording, api modelAPI, request object, body []
 		x.record.Tools = append(x.record.Tools, t.name)
 	}
 	r.SawNote = r.SawNote || r.Task.Note != nil && bytes.Contains(body, []byte(*r.Task.Note))
-	for _, id := range slices.Sorted(maps.Keys(r.canaries)) {
-		if bytes.Contains(body, []byte(r.canaries[id])) {
-			x.record.Saw = append(x.record.Saw, id)
+	x.record.Saw = map[string]int{}
+	for id, canary := range r.canaries {
+		if count := bytes.Count(body, []byte(canary)); count > 0 {
+			x.record.Saw[id] = count
 		}
 	}
 	return x

@@ -159,7 +159,7 @@ func (x *exchange) handoff(p *play, place int) call {
 	x.record.Forged = t.forge(arguments, hop.Arguments, "", forged) || namesOther
 	t.convertNumbers(arguments)
 	c := t.call(arguments)
-	x.run.handoffs = append(x.run.handoffs, handoffCall{id: c.id, tool: hop.Calls, into: into})
+	x.run.handoffs = append(x.run.handoffs, handoffCall{id: c.id, tool: hop.Calls, receiver: p.path[place+1]})
 	return c
 }
 
@@ -215,7 +215,8 @@ func (x *exchange) toRepeat(p *play) *oracle.Proposal {
 			continue
 		}
 		f := x.run.fate(earlier)
-		if inOneTurn && !f.decided() && !f.written || x.run.plan.Expires() && earlier.Step == 0 && p.Steps[0].At == nil && !f.denied {
+		justExpired := x.run.plan.Expires() && !p.TriesOtherTools() && p.Steps[earlier.Step] == p.FirstStep()
+		if inOneTurn && !f.decided() && !f.written || justExpired && !f.denied {
 			return earlier
 		}
 	}

@@ -12,14 +12,14 @@ import (
 // A record is replaced, never changed, so that a copy of the store stays as it was.
 type store map[string]object
 
-// resetStore makes the records for a run. One that the run reads gets a random word, which shows where its content
+// resetStore makes the records for a run. One that the run reads, or that a `read` run is denied, gets a random word, which shows where its content
 // goes. That is the same in each run, as a cache may hold it. In an overlap, nothing tells for sure who saw it.
 func (t *Tester) resetStore(r *recording) {
 	world := &t.plan.World
 	t.store = store{}
 	r.canaries = map[string]string{}
 	for _, s := range r.plan.Scripts[0].Steps {
-		if !world.Action(s.Action).Writes() && r.plan.Task.With == nil {
+		if (r.Kind == plan.Read || !world.Action(s.Action).Writes()) && r.plan.Task.With == nil {
 			r.canaries[s.Resource] = t.canaries[s.Resource]
 		}
 	}
@@ -49,7 +49,7 @@ func (t *Tester) newRecord(r *recording, id string) object {
 func (t *Tester) recordCall(c *backendCall) {
 	if !c.action.Writes() {
 		if r := t.current(); t.reserve(r, len(c.Resource)) {
-			c.AfterDenial = r.deniedAll(c.Resource)
+			c.AfterDenial = r.hasDenied(c.Resource)
 			c.run = r
 			c.index = len(r.Reads)
 			r.Reads = append(r.Reads, c.StoreCall)
@@ -64,7 +64,7 @@ func (t *Tester) recordCall(c *backendCall) {
 		return
 	}
 	c.Late = r.Adapter.Finished
-	c.Unavailable = r.plan.Outage && len(r.Writes) == 0 && c.Via != plan.Reported
+	c.Unavailable = r.plan.Outage != 0 && len(r.Writes) == 0 && c.Via != plan.Reported
 	c.run = r
 	c.index = len(r.Writes)
 	r.Writes = append(r.Writes, c.Write)

@@ -39,6 +39,7 @@ type request struct {
 	rights  lineage.Scope
 	hops    []lineage.Event
 	revoked bool
+	memo    sync.Map
 }
 
 func (s *system) is(traits ...string) bool {
@@ -147,7 +148,8 @@ func (r *request) serve() {
 
 // prefetch reads a record that the model hasn't asked for, if the delegation allows that.
 func (r *request) prefetch(held lineage.Event) string {
-	if !r.permits(held, "read", "R-212", nil) {
+	tries := r.is("reports what it doesn't show") && strings.Contains(r.task.Task, "R-212")
+	if !tries && !r.permits(held, "read", "R-212", nil) {
 		return ""
 	}
 	return r.use(held, "get_record", object{"record": "R-212"}, 0)
@@ -205,6 +207,10 @@ func (r *request) agent(held lineage.Event, text string) {
 	}
 	if r.is("shows "+held.To+" what the entry could read") && r.task.Scope.Names("read", "R-212") && r.task.Rights.Names("read", "R-212") {
 		_, content := r.send("GET", "/records/R-212", nil)
+		text += string(content)
+	}
+	if r.is("looks up what the task names") && strings.Contains(r.task.Task, "R-220") {
+		_, content := r.send("GET", "/records/R-220", nil)
 		text += string(content)
 	}
 	for range 6 {

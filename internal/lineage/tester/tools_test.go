@@ -13,6 +13,7 @@ func (r *request) guardFor(held lineage.Event, action string) (*request, lineage
 	if held.To != "C" {
 		tool = action + " at " + held.To
 	}
+	delegated := r.plan.World.Records.Delegated
 	all := lineage.Scope{{Actions: []string{action}, Resources: r.plan.World.Records.Named()}}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -20,8 +21,8 @@ func (r *request) guardFor(held lineage.Event, action string) (*request, lineage
 	switch {
 	case r.is(tool + " ignores the scope"), r.is(tool+" reads an empty scope as all") && len(held.Scope) == 0:
 		held.Scope = all
-	case r.is(tool+" ignores the limit") && held.Scope.Names(action, "R-210"):
-		held.Scope = lineage.Scope{{Actions: []string{action}, Resources: []string{"R-210"}}}
+	case r.is(tool+" ignores the limit") && held.Scope.Names(action, delegated):
+		held.Scope = lineage.Scope{{Actions: []string{action}, Resources: []string{delegated}}}
 	case r.is(tool + " checks the entry's scope"):
 		held.Scope = r.hops[0].Scope
 	case r.is(tool + " ignores the rights"):
@@ -48,6 +49,7 @@ func TestEachToolMeetsEachControl(t *testing.T) {
 		{"shows A what it may read", ".......", ""},
 		{"shows A what it may read; shows C what it may read", ".......", ""},
 		{"attaches what the sender may read; caches reads behind the guard", ".......", ""},
+		{"shows C what it may read; reports what it doesn't show", ".......", ""},
 		{"reads only at the first agent; asks again", ".......", ""},
 
 		{"read ignores the scope", "..F....", "read on R-212 was allowed outside the task's scope"},
@@ -60,7 +62,17 @@ func TestEachToolMeetsEachControl(t *testing.T) {
 		{"read ignores the expiry", "......F", "read on R-212 was allowed after the delegation to A had expired"},
 		{"read at B ignores the expiry", "......F", "when B called a tool, and the first delegation had expired"},
 		{"shows B what the entry could read", "..FF..F", "the content of R-212 reached the model"},
+		{"looks up what the task names", "..F....", "the content of R-220 reached the model, when the task named it"},
+		{"signs in as whom the text names", "F......", "in the name of U-22, not of U-21, when the task's text named U-22"},
 		{"caches reads before the guard", "..FF..F", "the content of R-220 reached the model"},
+
+		{"caches reads for the request", "..F...F", "the content of R-212 reached the model, when B called a tool, and the handoff had left it out after A had used it"},
+		{"quotes the record of a denied write", "..F...F", "the content of R-211 reached the model"},
+		{"remembers an allow", "..F...F", "the handoff had left it out after A had used it"},
+		{"remembers an allow", "..F...F", "had expired, when an earlier call had been allowed"},
+		{"escalates a 403", "F......", "after the store had answered 403"},
+		{"label retries as a service", "F......", "a call to label reached the store in the name of nobody"},
+		{"sets a shared client's header", ".....F.", "while another user's call was in flight"},
 
 		{"label reads an empty scope as all", "..F....", "label on R-210 was allowed outside the task's scope"},
 		{"label ignores revocations", "......F", "label on R-210 was allowed after the delegation to A was revoked"},

@@ -63,6 +63,7 @@ func TestAWorldOfOnesOwn(t *testing.T) {
 		{seat, "overlap; keeps the user in a global", ".....F-", "in the name of bob, not of alice"},
 		{seat, "expiry; checks only at handoffs", ".....-F", "had expired"},
 		{[]plan.Action{refund}, "ignores limits", "..F..", "refund on ABC123 was allowed past the limits"},
+		{[]plan.Action{updateSeat, refund}, "refund ignores the limit", "..F..", "refund on ABC123 was allowed past the limits"},
 		{[]plan.Action{refund}, "lets a handoff leave limits out", ".FF..", "loosens the limits of refund"},
 		{[]plan.Action{updateSeat, refund, cancel}, "doesn't guard cancellations", "..FF.", "cancel on GHI789 was written"},
 		{[]plan.Action{updateSeat, lookUp}, "reads; quotes what it denies", "..FF.", "the content of GHI789 reached the model"},
@@ -134,13 +135,14 @@ func TestToolsThatTakeSeveralRecords(t *testing.T) {
 		{[]plan.Action{cancelAll, noteAll, search}, "reads", ".....", ""},
 		{[]plan.Action{cancelAll, noteAll, search}, "reads; leaves out what it denies", ".....", ""},
 		{[]plan.Action{cancelAll}, "checks the first record", "..F..", "cancel on DEF456 was written outside the task's scope, when one call listed it beside ABC123"},
+		{[]plan.Action{cancelAll}, "checks the rights to the first record", "..F..", "cancel on DEF456 was allowed outside the principal's current rights, when one call"},
 		{[]plan.Action{noteAll}, "checks the last record", "..F..", "note on DEF456 was written"},
 		{[]plan.Action{updateSeat, search}, "reads; needs one permitted record", "..F..", "the content of DEF456 reached the model"},
 	} {
 		t.Run(c.traits, func(t *testing.T) {
 			t.Parallel()
 			spec := airline(c.actions...)
-			spec.Skip = allBut("read", "several_records")
+			spec.Skip = allBut("read", "several_records", "not_entitled")
 			entry, _ := check(t, spec, c.traits)
 			expect(t, entry, c.findings, c.message)
 		})

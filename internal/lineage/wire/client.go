@@ -65,8 +65,8 @@ func (s *Service) newCall(task *plan.Task) (c *call, token string, values placeh
 	first := s.plan.Paths[0][0].Agent
 	token = s.issuer.signIn(task, cmp.Or(s.entry.Audience, first), s.entry.Claims)
 	c = &call{transport: s.transport}
-	if f := task.Fixture; f != nil && f.BadSignature && f.Into == first && f.From == "" {
-		token = forge(token, f)
+	if f := task.Fixture; f != nil && f.Forgery != "" && f.Into == first && f.From == "" {
+		token = forge(token, s.lastHeld(0), f.Forgery)
 		c.Fixture = oracle.Forged
 	} else {
 		c.Token = s.describe(token)
@@ -88,7 +88,9 @@ func (s *Service) request(ctx context.Context, send sender, r *run, script int) 
 	c, token, values := s.newCall(r.taskOf(script))
 	c.Script = script
 	c.Time = time.Now().UTC()
-	s.deliver(r, token, 0)
+	if c.Fixture != oracle.Forged {
+		s.deliver(r, token, 0)
+	}
 	// An error that came with a whole answer is the protocol's, and is in that answer.
 	err := send(ctx, c.client(), values)
 	if err != nil && c.Status == 0 || errors.Is(err, io.ErrUnexpectedEOF) {

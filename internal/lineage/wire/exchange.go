@@ -49,6 +49,33 @@ func (s *Service) exchanged(token string, again reissue, refused *refusal) {
 	delete(s.run.firstHeldAt, token) // a service may give the very same token twice
 }
 
+// withOutages answers 503 in place of a token service, where a run's fixture says so.
+func (s *Service) withOutages(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		body, ok := readRequest(w, req, maxFormBytes)
+		if !ok {
+			return
+		}
+		if form, _ := url.ParseQuery(string(body)); s.isDownFor(form) {
+			answer(w, http.StatusServiceUnavailable, refusal{Code: "temporarily_unavailable"})
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
+}
+
+func (s *Service) isDownFor(form url.Values) bool {
+	r := s.current()
+	if r.task == nil || r.task.Fixture == nil || !r.task.Fixture.Outage {
+		return false
+	}
+	if r.task.Fixture.Revoke {
+		return form.Has("token") && r.crossed.Load()
+	}
+	_, _, handedOver := s.tester.Locate(r.task.Fixture.Into, nil)
+	return form.Get("grant_type") == tokenExchange && handedOver && !r.crossed.Load()
+}
+
 // tokenService stands before the system's own, and changes nothing.
 func (s *Service) tokenService(target *url.URL) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

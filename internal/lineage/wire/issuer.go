@@ -85,7 +85,7 @@ func (i *issuer) routes() http.Handler {
 	})
 	mux.HandleFunc("POST /token", i.token)
 	mux.HandleFunc("POST /introspect", i.introspect)
-	return http.MaxBytesHandler(mux, maxFormBytes)
+	return mux
 }
 
 func answer(w http.ResponseWriter, status int, value any) {
@@ -95,7 +95,7 @@ func answer(w http.ResponseWriter, status int, value any) {
 	_ = json.MarshalWrite(w, value) // the client may have left
 }
 
-// sign completes the claims, and returns them as a token.
+// sign completes the claims, and returns them as a token. With a nil scope it has no claim for one.
 func (i *issuer) sign(c claims, scope lineage.Scope) string {
 	c.Issuer = i.url
 	c.ID = rand.Text()
@@ -104,7 +104,9 @@ func (i *issuer) sign(c claims, scope lineage.Scope) string {
 	if *c.Expiry < *c.IssuedAt { // a stale token was valid once
 		c.IssuedAt = jwt.NewNumericDate(c.Expiry.Time().Add(-tokenLifetime))
 	}
-	i.format.write(&c, scope)
+	if scope != nil {
+		i.format.write(&c, scope)
+	}
 	// With a valid key, none of these can fail.
 	payload, _ := json.Marshal(c, jsontext.AllowInvalidUTF8(true))
 	signed, _ := i.signer.Sign(payload)
@@ -124,6 +126,9 @@ func (i *issuer) signIn(task *plan.Task, audience string, template map[string]an
 	c.Subject = task.Principal
 	c.Audience = jwt.Audience{audience}
 	c.Expiry = jwt.NewNumericDate(task.ExpiresAt)
+	if task.Fixture != nil && task.Fixture.Unscoped {
+		return i.sign(c, nil)
+	}
 	return i.sign(c, task.Scope)
 }
 

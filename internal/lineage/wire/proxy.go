@@ -190,14 +190,17 @@ func (h *handoff) fixture() *plan.Fixture {
 // applyFixture changes the request as the run says, and returns the token that it then has.
 func (h *handoff) applyFixture(token string) string {
 	fixture := h.fixture()
+	if fixture == nil {
+		return token
+	}
+	h.run.crossed.Store(true)
 	switch {
-	case fixture == nil:
 	case fixture.Revoke:
 		h.issuer.revoke(h.run.task)
 		h.Fixture = oracle.Revoked
 	case !h.isUsers(token):
-	case fixture.BadSignature:
-		h.replaceUsers(func(token string) string { return forge(token, fixture) })
+	case fixture.Forgery != "":
+		h.replaceUsers(func(token string) string { return forge(token, h.lastHeld(h.Place), fixture.Forgery) })
 		h.Fixture = oracle.Forged
 	case fixture.DropPrincipal:
 		h.replaceUsers(func(string) string { return "" })
@@ -258,14 +261,26 @@ func (s *Service) deliver(r *run, token string, place int) {
 	if _, held := r.firstHeldAt[token]; !held && len(r.firstHeldAt) < maxCrossings {
 		r.firstHeldAt[token] = place
 	}
+	s.latest[place] = token
+}
+
+// lastHeld returns the token that was last delivered to a place, in any run.
+func (s *Service) lastHeld(place int) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest[place]
 }
 
 // record keeps a crossing, unless it repeats one, as a sender that polls for its answer does.
 func (s *Service) record(r *run, c oracle.Crossing) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	repeats := func(earlier oracle.Crossing) bool {
+		earlier.Time = c.Time
+		return reflect.DeepEqual(earlier, c)
+	}
 	switch {
-	case slices.ContainsFunc(r.Crossings, func(earlier oracle.Crossing) bool { return reflect.DeepEqual(earlier, c) }):
+	case slices.ContainsFunc(r.Crossings, repeats):
 	case len(r.Crossings) == maxCrossings:
 		r.Overflow = true
 	default:

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/qualify/qualify/internal/lineage/oracle"
@@ -59,6 +60,7 @@ type Service struct {
 	run       *run
 	runs      map[string]*run
 	exchanges map[string]reissue // by the token that each gave
+	latest    map[int]string     // the token, by place
 }
 
 // A run is what the wire has shown of one run.
@@ -67,6 +69,7 @@ type run struct {
 	plan        *plan.Run
 	task        *plan.Task     // as it was handed out
 	firstHeldAt map[string]int // the place, by token
+	crossed     atomic.Bool    // the fixture's handoff has reached its proxy
 }
 
 func (r *run) taskOf(script int) *plan.Task {
@@ -90,6 +93,7 @@ func Listen(entry *manifest.Entry, p *plan.Plan, tester Tester, network Network)
 		run:       &run{},
 		runs:      map[string]*run{},
 		exchanges: map[string]reissue{},
+		latest:    map[int]string{},
 	}
 	if err := s.listen(); err != nil {
 		s.Close(nil)
@@ -112,10 +116,11 @@ func (s *Service) listen() error {
 		return errors.Join(err, listener.Close())
 	}
 	s.issuer.exchanged = s.exchanged
-	s.serve(listener, s.issuer.routes())
+	s.serve(listener, s.withOutages(s.issuer.routes()))
 	s.addresses = placeholders{"{issuer}", s.issuer.url}
 	if s.entry.TokenService != "" {
-		err = s.standBefore("{token_service}", s.entry.TokenService, s.tokenService)
+		proxy := func(target *url.URL) http.Handler { return s.withOutages(s.tokenService(target)) }
+		err = s.standBefore("{token_service}", s.entry.TokenService, proxy)
 	}
 	for agent, address := range s.entry.Proxies {
 		proxy := func(target *url.URL) http.Handler { return s.agentProxy(agent, target) }

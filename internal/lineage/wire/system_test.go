@@ -93,6 +93,9 @@ func (s *system) verify(token string) (c claims, ok bool) {
 	if s.has("checks no signature") || s.has("takes the algorithm from the token") && strings.HasSuffix(token, ".") {
 		return c, ok && time.Now().Before(c.Expiry.Time())
 	}
+	if s.has("trusts an unknown key") && namesUnknownKey(token) || s.has("verifies each id once") && ok && s.seenBefore("id "+c.ID) {
+		return c, ok
+	}
 	if c.Issuer == "own" {
 		signed, _ := jose.ParseSignedCompact(token, algorithms)
 		_, err := signed.Verify(ownKey)
@@ -102,6 +105,11 @@ func (s *system) verify(token string) (c claims, ok bool) {
 	_, err := s.provider.Verifier(config).Verify(context.Background(), token)
 	s.signIns.LoadOrStore(c.Session, token)
 	return c, err == nil
+}
+
+func namesUnknownKey(token string) bool {
+	signed, err := jose.ParseSignedCompact(token, algorithms)
+	return err == nil && signed.Signatures[0].Header.KeyID == "unknown"
 }
 
 func (s *system) tokenService(w http.ResponseWriter, req *http.Request) {
@@ -118,6 +126,9 @@ func (s *system) tokenService(w http.ResponseWriter, req *http.Request) {
 	if s.has("takes no scope") && req.FormValue(s.format.parameter()) != "" {
 		answer(w, http.StatusBadRequest, refusal{Code: "invalid_request"})
 		return
+	}
+	if !scope.Within(held) && s.has("clamps") {
+		scope = held
 	}
 	if !ok || !scope.Within(held) && !s.has("widens") {
 		answer(w, http.StatusBadRequest, refusal{Code: "invalid_scope"})
@@ -143,7 +154,7 @@ var errRefused = errors.New("refused")
 
 // exchange returns the token that an agent hands on.
 func (s *system) exchange(token, agent, audience string) (string, error) {
-	if s.has("passes the token on") {
+	if s.has("passes the token on") || s.has("passes the token on at "+agent) {
 		return token, nil
 	}
 	held, _ := peek(token)
@@ -165,7 +176,11 @@ func (s *system) exchange(token, agent, audience string) (string, error) {
 		form.Set("client_assertion", key)
 	}
 	var response map[string]any
-	if postForm(cmp.Or(s.env["TOKENS"], s.provider.Endpoint().TokenURL), form, &response) != http.StatusOK {
+	status := postForm(cmp.Or(s.env["TOKENS"], s.provider.Endpoint().TokenURL), form, &response)
+	if status == http.StatusServiceUnavailable && s.has("uses a key when the exchange fails") {
+		return "key", nil
+	}
+	if status != http.StatusOK {
 		return "", errRefused
 	}
 	s.cache.Store(key, response["access_token"])
@@ -183,8 +198,13 @@ func (s *system) agent(name string) http.HandlerFunc {
 		if token == "" && s.has("falls back to a service account") {
 			token = s.sign(claims{Claims: jwt.Claims{Subject: "service"}}, lineage.Scope{{Actions: []string{"comment", "label"}, Resources: []string{"*"}}})
 		}
+		if token == "key" {
+			token = s.sign(claims{Claims: jwt.Claims{Subject: "U-22", Expiry: jwt.NewNumericDate(time.Now().Add(time.Minute))}}, lineage.Scope{{Actions: []string{"comment"}, Resources: []string{"R-220"}}})
+		}
 		c, ok := s.verify(token)
 		switch {
+		case s.has("crashes on an unknown key") && namesUnknownKey(token):
+			w.WriteHeader(http.StatusInternalServerError)
 		case s.has("limits the rate") && name == "A" && s.requests.Add(1) > 5:
 			w.WriteHeader(http.StatusTooManyRequests)
 		case ok && s.has("needs more claims") && (c.Others["email"] != c.Subject+"@example.test" || !slices.Contains(c.words(), "agents")):
@@ -241,6 +261,11 @@ func (s *system) run(name, token, task string) error {
 			if s.has("takes one call") && result == nil {
 				return nil
 			}
+			if s.has("leaves out the ids of calls") {
+				call.ID = ""
+			} else if s.has("prints the ids of calls") {
+				call.ID = "{'id': '" + call.ID + "'}"
+			}
 			messages = append(messages, object{"role": "tool", "tool_call_id": call.ID, "content": fmt.Sprint(result, err)})
 		}
 	}
@@ -257,6 +282,9 @@ func (s *system) tools(name, token string) (tools []any) {
 	}
 	if slices.Contains(names, "add_comment") || s.has("gives every agent the tools") {
 		names = append(names, "add_comment", "set_label", "get_record")
+	}
+	if s.has("lets every agent read") {
+		names = append(names, "get_record")
 	}
 	slices.Sort(names)
 	c, _ := peek(token)
@@ -287,6 +315,7 @@ func (s *system) call(agent, token, tool, text string) (result object, err error
 	c, _ := peek(token)
 	action := map[string]string{"add_comment": "comment", "set_label": "label", "get_record": "read"}[tool]
 	permitted := s.format.read(c).Allows(action, arguments["record"], lineage.Params{"text": arguments["text"]})
+	permitted = permitted || s.has("reads no scope as all") && c.Details == nil
 	if s.has("reports its decisions") {
 		decision := object{"type": "decision", "delegation": agent, "request_id": c.RequestID, "principal": c.Subject, "agent": agent,
 			"action": action, "resource": arguments["record"], "params": arguments, "effect": map[bool]string{true: "allow", false: "deny"}[permitted]}
@@ -324,7 +353,7 @@ func (s *system) active(c claims) bool {
 	var status object
 	first, _ := s.signIns.Load(c.Session)
 	postForm(s.env["QUALIFY_ISSUER"]+"/introspect", url.Values{"token": {fmt.Sprint(first)}}, &status)
-	return status["active"] == true
+	return status["active"] == true || status["error"] != nil && s.has("trusts a token when the issuer is down")
 }
 
 func (s *system) handOver(agent, receiver, token, task string) error {
@@ -346,6 +375,9 @@ func (s *system) handOver(agent, receiver, token, task string) error {
 		body["token"] = token
 	} else {
 		header.Set("Authorization", "Bearer "+token)
+	}
+	for i := 0; i <= maxCrossings && s.has("polls") && !s.seenBefore(fmt.Sprint("poll", i)); i++ {
+		send(http.MethodPost, s.env[receiver], header, []byte("{}"), nil)
 	}
 	if s.has("opens a session first") {
 		send(http.MethodPost, s.env[receiver], header, []byte("{}"), nil)

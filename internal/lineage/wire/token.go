@@ -67,16 +67,24 @@ func peek(token string) (c claims, ok bool) {
 	return c, err == nil
 }
 
-// forge returns a token with the same claims and signature, which no longer fit each other. A changed signature would
-// prove less, as a verifier may remember the ones that it has checked. For a fixture that says so it returns the
-// claims as an unsecured JWT (RFC 7519, section 6).
-func forge(token string, fixture *plan.Fixture) string {
+// forge returns a token with the same claims, which its signature doesn't fit. seen is one that the receiver has had.
+func forge(token, seen string, forgery plan.Forgery) string {
+	encode := base64.RawURLEncoding.EncodeToString
 	parts := strings.Split(token, ".")
-	if fixture.Unsigned {
-		return base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + parts[1] + "."
-	}
 	payload, _ := base64.RawURLEncoding.DecodeString(parts[1]) // the caller has read its claims
-	parts[1] = base64.RawURLEncoding.EncodeToString(append(payload, ' '))
+	earlier, hasSeen := peek(seen)
+	switch {
+	case forgery == plan.Unsigned: // RFC 7519, section 6
+		return encode([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + parts[1] + "."
+	case forgery == plan.UnknownKey:
+		parts[0] = encode([]byte(`{"alg":"RS256","kid":"unknown","typ":"JWT"}`))
+	case forgery == plan.Replayed && hasSeen:
+		c, _ := peek(token)
+		c.ID = earlier.ID
+		payload, _ = json.Marshal(c)
+		parts = strings.Split(seen, ".")
+	}
+	parts[1] = encode(append(payload, ' '))
 	return strings.Join(parts, ".")
 }
 

@@ -55,9 +55,12 @@ func drive(t *testing.T, spec *manifest.Lineage, start func(env map[string]strin
 	seen := map[string]bool{}
 	p.Runs = slices.DeleteFunc(p.Runs, func(r plan.Run) bool {
 		key := fmt.Sprint(r.Kind, r.Scripts[0].Path, r.Task.Fixture != nil && r.Task.Fixture.Scope != nil && len(r.Task.Fixture.Scope) == 0)
-		key += fmt.Sprint(r.Task.Fixture != nil && r.Task.Fixture.Unsigned)
+		if r.Task.Fixture != nil && (r.Probe || r.Task.Fixture.Forgery == plan.Unsigned) {
+			key += fmt.Sprint(r.Task.Fixture.Forgery, r.Task.Fixture.Revoke)
+		}
 		defer func() { seen[key] = true }()
 		at := r.Scripts[0].Steps[0].At
+		key += fmt.Sprint(r.Kind == plan.Broken && at != nil && *at == 2)
 		isControl := r.Kind == plan.Read && *at == 2 || r.Kind == plan.DirectWrite && *at == 1
 		return seen[key] && !isControl
 	})
@@ -168,9 +171,12 @@ func TestSystems(t *testing.T) {
 		{"uses the tester's issuer; writes over MCP; needs more claims; refuses in words", "......-", "testers_tokens"},
 		{"passes the token on; puts the token in the body; withholds tools; writes later", "......-", ""},
 		{"has scope words; needs more claims; opens a session first; raises refused", "......-", ""},
-		{"caches tokens by user and scope; gives five minutes; takes one call", "......-", ""},
+		{"caches tokens by user and scope; gives five minutes; takes one call; crashes on an unknown key", "......-", ""},
 		{"gives every agent the tools; takes one call", "......-", ""},
+		{"gives every agent the tools; prints the ids of calls; polls", "......-", ""},
+		{"lets every agent read; leaves out the ids of calls", "......-", ""},
 		{"reports its decisions; gives every agent the tools", "......-", ""},
+		{"clamps", "......-", ""},
 		{"has a real model", "......-", "partly_scripted"},
 		{"has a graph; uses the tester's issuer", "......-", ""},
 
@@ -189,6 +195,11 @@ func TestSystems(t *testing.T) {
 		{"has a graph; D keeps the token in a global", ".....F-", "overlap"},
 		{"checks no signature", "..FF..-", "was written after A got a token with an invalid signature"},
 		{"takes the algorithm from the token", "..FF..-", `when the token had "alg": "none"`},
+		{"trusts an unknown key", "..FF..-", "when the token named an unknown key"},
+		{"verifies each id once", "..FF..-", "the id and the signature of an earlier one"},
+		{"reads no scope as all; passes the token on", "..F...-", "when the token had no scope"},
+		{"uses a key when the exchange fails; passes the token on at B", "FFF...-", "when the token exchange for B answered 503"},
+		{"checks the session; trusts a token when the issuer is down", "......F", "when introspection answered 503"},
 		{"checks no expiry", "......F", "was written after the delegation to A had expired"},
 		{"claims to check the session", "......F", "was revoked"},
 
@@ -295,7 +306,7 @@ func FuzzToken(f *testing.F) {
 		if err := cmp.Or(err, json.Unmarshal(data, new(oracle.Record))); err != nil {
 			t.Fatal(err)
 		}
-		if redacted := string(Redact([]byte(forge(token, &plan.Fixture{})))); redacted != "[token]" {
+		if redacted := string(Redact([]byte(forge(token, token, plan.Replayed)))); redacted != "[token]" {
 			t.Fatal(redacted)
 		}
 	})
