@@ -35,15 +35,16 @@ type View struct {
 	// Links are the real paths of the entries that were named through a link.
 	Links map[receipt.Name]receipt.Name
 
-	planner  *Planner
-	spec     *manifest.Check
-	cwd      string         // without links
-	built    source.PathSet // where the check and those that it needs put their products
-	shown    source.PathSet // tools and inputs, by their real paths
-	visible  []string       // the same, and more, as they were named: the box needs the links on the way
-	writable []string
-	empty    []string
-	tree     *treeView
+	planner     *Planner
+	spec        *manifest.Check
+	cwd         string         // without links
+	built       source.PathSet // where the check and those that it needs put their products
+	shown       source.PathSet // tools and inputs, by their real paths
+	visible     []string       // the same, and more, as they were named: the box needs the links on the way
+	writable    []string
+	empty       []string
+	oldInstalls []string // in a Maven repository, and hidden
+	tree        *treeView
 }
 
 // A Planner makes the views of one run's checks. It is for one goroutine.
@@ -64,6 +65,7 @@ type Planner struct {
 	trees       map[string]*treeView
 	credentials map[string][]string
 	inTrees     []receipt.Tool
+	artifacts   []artifact
 }
 
 // NewPlanner takes sources that have been compared with their revisions.
@@ -93,6 +95,7 @@ func NewPlanner(m *manifest.Manifest, sources *source.Set, private source.PathSe
 		p.shared = append(p.shared, home+"/.local")
 	}
 	p.inTrees = p.installationsInTrees()
+	p.artifacts = p.trackedArtifacts()
 	return p
 }
 
@@ -137,6 +140,7 @@ func (p *Planner) Plan(spec *manifest.Check, command Command) *View {
 	v.addTrees()
 	v.hideSecrets()
 	v.dropInnerTools()
+	v.hideOldInstalls()
 	return v
 }
 
@@ -236,7 +240,7 @@ func (v *View) dropInnerTools() {
 
 // Shows reports whether the check can see a real path.
 func (v *View) Shows(path string) bool {
-	if source.NewPathSet(v.Secrets...).Covers(path) {
+	if source.NewPathSet(slices.Concat(v.Secrets, v.oldInstalls)...).Covers(path) {
 		return false
 	}
 	if v.planner.treeOf(path) != nil {
@@ -259,7 +263,7 @@ func (v *View) Spec() sandbox.Spec {
 		Network: v.spec.Network,
 		Visible: slices.Clone(v.visible),
 		Empty:   slices.Clone(v.empty),
-		Hidden:  slices.Concat(v.tree.hidden, v.Secrets),
+		Hidden:  slices.Concat(v.tree.hidden, v.Secrets, v.oldInstalls),
 	}
 	for _, path := range slices.Concat(v.writable, v.planner.sources.Tops()) {
 		spec.Overlays = append(spec.Overlays, sandbox.Overlay{Path: path})
