@@ -82,6 +82,7 @@ func (e *execution) enterCopy(ctx context.Context, spec *sandbox.Spec) error {
 	for _, built := range e.builtBefore() {
 		spec.Visible = append(spec.Visible, built.store)
 	}
+	spec.Writable = append(spec.Writable, e.ownBuildFolders()...)
 	e.addOwnFolders()
 	e.cwd = filepath.Join(e.copy, cwd)
 	e.path = e.inCopy(e.path)
@@ -92,6 +93,26 @@ func (e *execution) enterCopy(ctx context.Context, spec *sandbox.Spec) error {
 		e.env[name] = e.inCopy(value)
 	}
 	return nil
+}
+
+// ownBuildFolders are the folders of products, in the copies where they were built, that no other check gets. A build
+// such as CMake's has its tests run and write there.
+func (e *execution) ownBuildFolders() (folders []string) {
+	for _, build := range e.builds() {
+		shared := false
+		for other := range e.manifest.Checks {
+			shared = shared || other != e.position && slices.Contains(e.needs(other), build)
+		}
+		for _, o := range e.endedOutputs([]int{build}) {
+			for _, path := range e.manifest.Checks[build].Products() {
+				path = source.RealParent(path)
+				if info, err := os.Lstat(o.products.store + path); !shared && err == nil && info.IsDir() && !e.sources.IsTracked(path) {
+					folders = append(folders, o.products.store+path)
+				}
+			}
+		}
+	}
+	return folders
 }
 
 // pathStart finds the slash that starts an absolute path in a text, also in "-I/PATH" and in a "#!" line.
