@@ -56,6 +56,7 @@ func (e *execution) addBoxEnv() {
 	env := map[string]string{"HOME": e.box.Private() + "/home"}
 	maps.Copy(env, e.env)
 	e.sources.AddSafeDirectories(env)
+	env["GOFLAGS"] = strings.TrimSpace(strings.Join(e.cgoFlags(), " ") + " " + env["GOFLAGS"])
 	for name, folder := range e.box.Env() {
 		if !sandbox.Within(env[name], e.output.dir) { // any other folder would be read-only in such a box
 			env[name] = folder

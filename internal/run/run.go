@@ -64,6 +64,7 @@ type runner struct {
 	index    map[string]int // of checks, by id
 	selected []int
 	needed   map[string]bool // the ids that a selected check needs
+	cgoFlags func() []string
 	receipt  *receipt.Receipt
 	secrets  *secret.Set
 
@@ -168,6 +169,7 @@ func newRunner(m *manifest.Manifest, opt Options) (*runner, error) {
 		r.receipt.Checks = append(r.receipt.Checks, m.Checks[i].Record())
 	}
 	r.usesCopies = sync.OnceValue(r.lacksOverlays)
+	r.cgoFlags = sync.OnceValue(func() []string { return uncachedCgo(r.sources.Tracked) })
 	r.needed = map[string]bool{}
 	for _, i := range selected {
 		maps.Copy(r.needed, source.NewPathSet(m.Checks[i].Needs...))
