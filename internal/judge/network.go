@@ -13,7 +13,7 @@ import (
 func Network(c receipt.NetworkControl) error {
 	host := c.Observed.Host
 	if host.HostTCP != receipt.Answered || host.HostUnix != receipt.Answered || host.HostFile != receipt.Created {
-		return fmt.Errorf("the positive control failed outside the sandbox (TCP: %s; Unix socket: %s; file: %s)", host.HostTCP, host.HostUnix, host.HostFile)
+		return fmt.Errorf("the positive control failed outside the sandbox, where the loopback interface must be up (TCP: %s; Unix socket: %s; file: %s)", host.HostTCP, host.HostUnix, host.HostFile)
 	}
 	for _, v := range []struct {
 		who string

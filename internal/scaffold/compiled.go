@@ -119,11 +119,17 @@ func (p *project) findJVM() {
 		// Of two builds, only the one that was run here has its downloads.
 		if p.exists(dir, "pom.xml") && (p.exists(dir, "target") || !p.exists(dir, ".gradle")) {
 			p.addMaven(dir)
+			if slices.ContainsFunc(gradleFiles, func(name string) bool { return p.exists(dir, name) }) {
+				p.omit("the Gradle build%s, as Maven's is tested", where(dir))
+			}
 			return true
 		}
 		hasTests := slices.ContainsFunc(p.below(dir), func(name string) bool { return strings.Contains(name, "src/test/") })
 		if hasTests {
 			p.addGradle(dir)
+		}
+		if hasTests && p.exists(dir, "pom.xml") {
+			p.omit("the Maven build%s, as Gradle's is tested", where(dir))
 		}
 		return hasTests
 	})
