@@ -2,6 +2,7 @@ package packages
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"os"
 	"path"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/qualify/qualify/internal/receipt"
@@ -19,7 +21,8 @@ import (
 
 // A lock is what a tracked lock file says of versions. An empty version stands for any.
 type lock struct {
-	file string
+	file   string
+	broken bool // it is no JSON or YAML, so nothing can be installed from it
 	// byFolder has the versions that are wanted where a real folder is, or is linked to. Where the file doesn't
 	// say what belongs in a folder, one of those in byName will do. That is nil if the file couldn't be read.
 	byFolder map[string][]string
@@ -68,6 +71,9 @@ func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclar
 
 // unmetBy returns what the lock has in place of an installed package's version, or "".
 func (l *lock) unmetBy(e *Entry, isDeclared func(folder string) bool) string {
+	if l.broken {
+		return "nothing that can be read"
+	}
 	isMet := func(version string) bool { return version == "" || bare(version) == bare(e.Version) }
 	versions := slices.Concat(l.byName[e.Name], l.byName[lastName(e.record)]) // it may be installed under an alias
 	if wanted := l.byFolder[e.record]; wanted != nil {
@@ -91,7 +97,7 @@ func bare(version string) string {
 	return strings.TrimLeft(version, "v=")
 }
 
-// readLock returns an empty lock for a file that isn't tracked, or is broken. The package manager reports the latter.
+// readLock returns an empty lock for a file that isn't tracked.
 func readLock(project string, tracked receipt.SourceFiles) *lock {
 	l := &lock{byFolder: map[string][]string{}}
 	var latest time.Time
@@ -120,7 +126,7 @@ func (l *lock) readNpm(receipt.SourceFiles) {
 	var file struct {
 		Packages map[string]PackageJSON `json:"packages"`
 	}
-	_ = readJSON(l.file, &file)
+	_, l.broken = errors.AsType[*jsonv1.SyntaxError](readJSON(l.file, &file))
 	for folder, pkg := range file.Packages {
 		l.byFolder[path.Join(path.Dir(l.file), folder)] = []string{pkg.Version}
 		l.add(lastName(folder), pkg.Version)
@@ -149,7 +155,9 @@ func (l *lock) readPnpm(tracked receipt.SourceFiles) {
 	}
 	// The packages of pnpm itself may go first, in a document of their own.
 	documents := strings.Split(ReadFile(l.file), "\n---\n")
-	err := yaml.Unmarshal([]byte(documents[len(documents)-1]), &file)
+	var document yaml.Node
+	l.broken = yaml.Unmarshal([]byte(documents[len(documents)-1]), &document) != nil
+	err := document.Decode(&file)
 	if major, _, _ := strings.Cut(file.Format, "."); err != nil || major != "6" && major != "9" {
 		return
 	}
@@ -185,7 +193,7 @@ func (l *lock) readPnpm(tracked receipt.SourceFiles) {
 
 var (
 	// yarnEntry is the same in Yarn's own format and in the YAML of Yarn 2: what was asked for, and then the version.
-	yarnEntry = regexp.MustCompile(`(?m)^([^\s#].*):\r?\n(?:  name .*\n)?  version:? "?([^"\s]+)`)
+	yarnEntry = regexp.MustCompile(`(?m)^([^\s#].*):[ \r]*\n(?:  name .*\n)?  version:? "?([^"\s]+)`)
 	yarnName  = regexp.MustCompile(`(?:^|, )"?(@?[^@]+)@`)
 )
 

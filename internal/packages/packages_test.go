@@ -101,3 +101,22 @@ func FuzzPackageJSON(f *testing.F) {
 		}
 	})
 }
+
+func FuzzLock(f *testing.F) {
+	f.Add(`{"packages": {"node_modules/a": {"version": "2.0.0"}, "": []}}`)
+	f.Add("lockfileVersion: '9.0'\npackages:\n  a@2.0.0(b@1): {}\nimporters:\n  .: {dependencies: {a: {version: 2.0.0}}}\n")
+	f.Add("\"a@*\", b@1: \r\n  version \"2.0.0\"\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		dir := testenv.Dir(t)
+		testenv.Write(t, dir, map[string]string{"lock": text})
+		installed := newEntry("npm", "a", "1.0.0", "")
+		installed.record = dir + "/node_modules/a"
+		for _, kind := range lockFiles {
+			l := &lock{file: dir + "/lock", byFolder: map[string][]string{}}
+			kind.read(l, receipt.SourceFiles{{Name: dir + "/package.json"}})
+			if wanted := l.unmetBy(&installed, func(string) bool { return true }); wanted == installed.Version {
+				t.Errorf("%s rules out the very version that it requires", kind.name)
+			}
+		}
+	})
+}
