@@ -39,7 +39,8 @@ type pythonProject struct {
 	members []string // of its workspace, below it
 	unseen  []string // the members of the workspace around it that it doesn't depend on
 	// configured says that it has settings for pytest, by which it may name its tests as it likes.
-	configured bool
+	configured  bool
+	buildConfig string // the text of the files that configure its build
 }
 
 var (
@@ -100,6 +101,7 @@ func (p *project) uvWorkspace(dir string) workspace {
 func (p *project) addPython(dir string, members, unseen []string) bool {
 	py := &pythonProject{project: p, pyproject: p.pyproject(dir), root: dir, members: members, unseen: unseen}
 	py.configured = p.exists(dir, "pytest.ini") || pytestSection.MatchString(py.readAll(pytestSettings...))
+	py.buildConfig = py.readAll("setup.py", "pyproject.toml", "hatch.toml")
 	hasTests := len(py.own(pytestFiles...)) > 0 || py.configured && len(members) == 0 || py.mentions(unittestFiles, "unittest") || py.usesDjango()
 	notebooks := py.own("*.ipynb")
 	if !hasTests && len(notebooks) == 0 {

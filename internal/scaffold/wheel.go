@@ -26,7 +26,7 @@ var (
 // addSuites runs the tests on the tree, and again on the wheel. With extension modules only the wheel can be imported.
 func (py *pythonProject) addSuites(runners []string) {
 	code := py.shippedCode()
-	if len(py.own(extensionSources...)) > 0 && extensionBuild.MatchString(py.buildConfig()) {
+	if len(py.own(extensionSources...)) > 0 && extensionBuild.MatchString(py.buildConfig) {
 		py.addWheelSuites(runners, "", code, py.addWheel())
 		return
 	}
@@ -60,13 +60,9 @@ func (py *pythonProject) addSuites(runners []string) {
 	}
 }
 
-func (py *pythonProject) buildConfig() string {
-	return py.readAll("setup.py", "pyproject.toml", "hatch.toml")
-}
-
 // buildWrites reports whether an ignored file is a module that the build's configuration names.
 func (py *pythonProject) buildWrites(name string) bool {
-	return path.Ext(name) == ".py" && inAny(name, []string{py.root}) && strings.Contains(py.buildConfig(), path.Base(name))
+	return path.Ext(name) == ".py" && inAny(name, []string{py.root}) && strings.Contains(py.buildConfig, path.Base(name))
 }
 
 // isBeside reports whether an ignored file lies among the code, and so may have come from the build.
