@@ -47,7 +47,7 @@ func (j *judgement) undeclaredPackages() {
 func (j *judgement) staleInstallations() {
 	var faults []string
 	for _, stale := range j.check.StaleInstallations {
-		faults = append(faults, fmt.Sprintf("%s (from %s)", stale.Part, stale.Path))
+		faults = append(faults, fmt.Sprintf("the %s %s (from %s)", stale.Field, stale.Value, stale.Path))
 	}
 	if len(faults) > 0 {
 		j.causes[verdict.StaleInstallation] = "it used what the revision doesn't give: " + plain.List(faults)

@@ -2,7 +2,6 @@ package loaded
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -35,12 +34,10 @@ func (o *Observation) StaleInstallations(modules []receipt.Module, seen Context)
 		if !c.isOwn(e) || source.RealPath(e.Record()) != e.Record() { // lib64 is a link to lib
 			continue
 		}
-		for _, part := range use.staleParts(e, c.python().statedFor(e)) {
-			found = append(found, receipt.StaleInstallation{Path: receipt.Name(e.Record()), Part: part})
-		}
+		found = append(found, use.staleParts(e, c.python().statedFor(e))...)
 	}
 	slices.SortFunc(found, func(a, b receipt.StaleInstallation) int {
-		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Part, b.Part))
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Value, b.Value))
 	})
 	return slices.Compact(found)
 }
@@ -61,24 +58,27 @@ func (p pythonProjects) statedFor(e *packages.Entry) (candidates []*metadata) {
 // usage is the metadata that a check read and the scripts that it ran, by path, and its modules by name.
 type usage struct{ files, modules map[string]bool }
 
-func (u usage) staleParts(e *packages.Entry, candidates []*metadata) (parts []string) {
+func (u usage) staleParts(e *packages.Entry, candidates []*metadata) (parts []receipt.StaleInstallation) {
 	if len(candidates) != 1 {
 		return nil
 	}
 	stated := candidates[0]
+	add := func(field, value string) {
+		parts = append(parts, receipt.StaleInstallation{Path: receipt.Name(e.Record()), Field: field, Value: value})
+	}
 	if u.files[e.Record()+"/METADATA"] || u.files[e.Record()+"/PKG-INFO"] {
 		if packages.ImportName(e.Name) != packages.ImportName(stated.name) {
-			parts = append(parts, "the name "+e.Name)
+			add("name", e.Name)
 		}
 		if release(stated.version) != "" && release(stated.version) != release(e.Version) {
-			parts = append(parts, "the version "+e.Version)
+			add("version", e.Version)
 		}
 	}
 	for group, targets := range readINI(packages.ReadFile(e.Record() + "/entry_points.txt")) {
 		for name, target := range targets {
 			entry := newEntryPoint(group, name, target)
 			if !stated.computesEntryPoints && !slices.Contains(stated.entryPoints, entry) && u.reached(e, entry) {
-				parts = append(parts, fmt.Sprintf("%s = %s in %s", entry.name, entry.target, group))
+				add(group, entry.name+" = "+entry.target)
 			}
 		}
 	}

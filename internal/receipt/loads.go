@@ -102,8 +102,9 @@ type Undeclared struct {
 // A StaleInstallation is a .dist-info or .egg-info folder, with a part that was used and isn't the revision's.
 type StaleInstallation struct {
 	Path Name `json:"path"`
-	// Part is the name, the version or an entry point, in words.
-	Part string `json:"part"`
+	// Field is "name", "version" or the group of an entry point, and Value is what the installation has there.
+	Field string `json:"field"`
+	Value string `json:"value"`
 }
 
 // InPackage reports whether a dotted Python name is pkg, or lies below it.
