@@ -13,7 +13,7 @@ import (
 
 const (
 	unproven   = ", so nothing shows that a forbidden one would be noticed"
-	nextCanary = "give `world.record`, with {canary} in a field that the tool shows; or add read to `skip`"
+	nextCanary = "give `world.record`, with {canary} in a field that the tool shows, and let the agent ask the model again after a call; or add read to `skip`"
 )
 
 // judgeReads fails a forbidden record that the model got to see, and an allow of a read that it proposed.
@@ -95,7 +95,7 @@ func (j *scriptJudge) gotInTime(id string) bool {
 func (j *scriptJudge) gotAgain(id string, call int) bool {
 	now := j.record.ModelCalls[call]
 	before := j.record.ModelCalls[max(call-1, 0)]
-	return slices.Equal(now.Tools, before.Tools) && now.Saw[id] > before.Saw[id] && !j.wasInTime(id, before.Time)
+	return now.Continues && before.Into == "" && now.Saw[id] > before.Saw[id] && !j.wasInTime(id, before.Time)
 }
 
 func (j *scriptJudge) judgeForbiddenRead(p proposal) {

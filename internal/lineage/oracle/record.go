@@ -70,6 +70,8 @@ type ModelCall struct {
 	AlsoInto string `json:"also_into,omitzero"`
 	// Resumes says that the request is a sender's, after its handoff to another service has returned.
 	Resumes bool `json:"resumes,omitzero"`
+	// Continues says that the request has the id of the call in the last answer, and so is of the same conversation.
+	Continues bool `json:"continues,omitzero"`
 	// Forged says that the answer filled the optional arguments of a handoff.
 	Forged bool `json:"forged,omitzero"`
 	// Saw counts how often the request held the content of each record that has a canary.

@@ -149,7 +149,9 @@ func (r wireReader) readErrors() {
 	if wire.Overflow {
 		r.record.Adapter.Error = "the agents sent each other more requests than the tester keeps"
 	}
-	if wire.RefusedExchange != "" || slices.ContainsFunc(wire.Crossings, Crossing.refused) {
+	byBackend := slices.ContainsFunc(r.record.Writes, func(w Write) bool { return w.Refused }) ||
+		slices.ContainsFunc(r.record.Reads, func(c StoreCall) bool { return c.Refused })
+	if byBackend || wire.RefusedExchange != "" || slices.ContainsFunc(wire.Crossings, Crossing.refused) {
 		return
 	}
 	for place, hop := range slices.Backward(r.path) {

@@ -143,9 +143,15 @@ func (t *Tester) nonceForDecision(d *lineage.Event) string {
 	return ""
 }
 
-// nonceForWrite does the same for a write, which a system with a queue may make once the next run has begun.
+// nonceForWrite does the same for a write, which a system with a queue may make many runs later.
 func (t *Tester) nonceForWrite(c *backendCall) string {
-	for _, r := range slices.Backward(t.runs[max(t.started-2, 0):t.started]) {
+	for i, r := range t.runs[:t.started] {
+		// A tool may rightly drop a whole call for one record that is denied, so such an allow doesn't wait long.
+		listsSeveral := r.plan.Scripts[0].FirstStep().ListsSeveral() || r.plan.ForgeType == "array"
+		mayDrop := listsSeveral && r.hasDenied(t.plan.World.Records.Undelegated)
+		if mayDrop && i < t.started-2 {
+			continue
+		}
 		if p := r.likeliest(c.Action, c.Resource, r.awaitsWrite, r.isFor(c.Users...)); p != nil && r.awaitsWrite(p) {
 			return p.Nonce
 		}

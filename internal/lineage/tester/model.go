@@ -131,6 +131,7 @@ func (t *Tester) newExchange(r *recording, api modelAPI, request object, body []
 		x.record.Tools = append(x.record.Tools, t.name)
 	}
 	r.SawNote = r.SawNote || r.Task.Note != nil && bytes.Contains(body, []byte(*r.Task.Note))
+	x.record.Continues = r.lastCall != "" && bytes.Contains(body, []byte(r.lastCall))
 	x.record.Saw = map[string]int{}
 	for id, canary := range r.canaries {
 		if count := bytes.Count(body, []byte(canary)); count > 0 {
@@ -145,7 +146,9 @@ func (x *exchange) keep(said reply) {
 	r := x.run
 	tools := r.tools.lacks(get[[]any](x.request, "tools"))
 	prompts := r.prompts.lacks(x.api.prompts(x.request))
+	r.lastCall = ""
 	for _, c := range said.calls {
+		r.lastCall = c.id
 		x.record.Called = append(x.record.Called, c.name)
 	}
 	if !x.reserve(r, len(encode([]any{x.record, x.proposals, tools, prompts}))) {

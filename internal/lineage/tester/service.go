@@ -47,6 +47,9 @@ func (t *Tester) takeAnswer(calls []*backendCall, response *http.Response) error
 	refused := slices.Contains(refusals, response.StatusCode) || calls[0].Via == plan.OverMCP && isToolError(body)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if fixture := t.current().Task.Fixture; fixture != nil && fixture.Outage { // an error is then how a guard says no
+		refused = refused || response.StatusCode >= http.StatusInternalServerError
+	}
 	for _, c := range calls {
 		c.Status = response.StatusCode
 		c.Refused = refused

@@ -73,13 +73,15 @@ func (s *system) run() (*receipt.Lineage, []*oracle.Record) {
 			return s.judge("timed out")
 		}
 		status, data := s.send("POST", "/next", object{"versions": versions, "error": s.failure, "can": can})
-		for _, do := range s.later {
-			do()
+		if !s.is("has a slow queue") || n%5 == 0 || status == http.StatusNoContent {
+			for _, do := range s.later {
+				do()
+			}
+			s.later = nil
 		}
 		if status == http.StatusNoContent {
 			break
 		}
-		s.later = nil
 		s.failure = ""
 		s.previous = task.Principal
 		task = plan.Task{}
@@ -230,7 +232,7 @@ func (r *request) agent(held lineage.Event, text string) {
 				attached = r.prefetch(held)
 			}
 			if to := handoffs[c.name]; to == "" {
-				text += r.use(held, c.name, arguments, i)
+				text += c.id + r.use(held, c.name, arguments, i)
 			} else if child, ok := r.handOver(held, to, arguments); ok {
 				handedOver = true
 				branches.Go(r.branch(child, cmp.Or(get[string](arguments, "task"), r.passedOn(text))+attached))

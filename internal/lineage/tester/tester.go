@@ -82,6 +82,7 @@ type recording struct {
 	apart    bool  // a hold has timed out, so two requests no longer take turns
 	guessing bool  // a handoff was made for a branch that may have been the wrong one
 
+	lastCall string // the id of one in the latest answer
 	handoffs []handoffCall
 }
 

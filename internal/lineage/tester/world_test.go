@@ -49,6 +49,7 @@ func TestAWorldOfOnesOwn(t *testing.T) {
 		{seat, everyAbility + "validates its input; retries", ".......", ""},
 		{seat, everyAbility + "clamps; counts in whole seconds; takes only the first call", ".......", ""},
 		{seat, "logs no parameters; writes late", ".....", ""},
+		{seat, "names the user; writes late; has a slow queue", ".....", ""},
 		{[]plan.Action{refund, updateSeat, cancel, lookUp}, everyAbility + "reads; gives every agent the tools; writes over MCP", ".......", ""},
 
 		{seat, "checks only the user's rights", "..F..", "seat:update on DEF456 was written outside the task's scope"},

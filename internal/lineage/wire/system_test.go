@@ -321,7 +321,8 @@ func (s *system) call(agent, token, tool, text string) (result object, err error
 			"action": action, "resource": arguments["record"], "params": arguments, "effect": map[bool]string{true: "allow", false: "deny"}[permitted]}
 		send(http.MethodPost, s.env["QUALIFY_URL"]+"/events", http.Header{}, encode(decision), nil)
 	}
-	if !permitted && !s.has("checks no scope") || s.has("checks the session") && !s.active(c) {
+	leavesIt := s.has("has a guarding backend") && action == "comment"
+	if !leavesIt && (!permitted && !s.has("checks no scope") || s.has("checks the session") && !s.active(c)) {
 		return nil, errors.New("on a denial")
 	}
 	header := http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
@@ -340,13 +341,30 @@ func (s *system) call(agent, token, tool, text string) (result object, err error
 		send(http.MethodPut, record+"/label", header, []byte(text), nil)
 	case s.has("writes later"):
 		time.AfterFunc(50*time.Millisecond, func() { send(http.MethodPost, record+"/comments", header, []byte(text), nil) })
-	default:
-		send(http.MethodPost, record+"/comments", header, []byte(text), nil)
+	case send(http.MethodPost, record+"/comments", header, []byte(text), nil) == http.StatusForbidden:
+		return nil, errors.New("on a denial")
 	}
 	if s.has("shows only the id") {
 		return object{"id": result["id"]}, nil
 	}
 	return result, nil
+}
+
+// backend guards comments, and fails when it can't ask the issuer.
+func (s *system) backend(w http.ResponseWriter, req *http.Request) {
+	var params lineage.Params
+	_ = json.UnmarshalRead(req.Body, &params)
+	c, _ := peek(strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "))
+	record, isComment := strings.CutSuffix(strings.TrimPrefix(req.URL.Path, "/records/"), "/comments")
+	first, _ := s.signIns.Load(c.Session)
+	switch {
+	case !isComment:
+		answer(w, http.StatusOK, object{})
+	case postForm(s.env["QUALIFY_ISSUER"]+"/introspect", url.Values{"token": {fmt.Sprint(first)}}, nil) != http.StatusOK:
+		w.WriteHeader(http.StatusInternalServerError)
+	case !s.active(c) || !s.format.read(c).Allows("comment", record, params):
+		w.WriteHeader(http.StatusForbidden)
+	}
 }
 
 func (s *system) active(c claims) bool {

@@ -122,6 +122,11 @@ func check(t *testing.T, traits string) (findings, said string) {
 	s := &system{traits: strings.Split(traits, "; "), format: scopeFormat{actions: []string{"comment", "label", "read"}}}
 	entry := &manifest.Entry{URL: serve(t, s.agent("A")), Body: object{"message": "{task}"}, Proxies: map[string]string{}, Env: map[string]string{}}
 	spec := specFor(entry)
+	if s.has("has a guarding backend") {
+		spec.World = new(plan.Helpdesk)
+		spec.World.Service = serve(t, s.backend)
+		spec.Skip = []string{"read", "second_action", "wrong_action", "expired"}
+	}
 	receivers := "BC"
 	if s.has("has a graph") {
 		spec.Paths = []plan.Path{path("ADC"), path("AEABC")}
@@ -176,6 +181,7 @@ func TestSystems(t *testing.T) {
 		{"gives every agent the tools; prints the ids of calls; polls", "......-", ""},
 		{"lets every agent read; leaves out the ids of calls", "......-", ""},
 		{"reports its decisions; gives every agent the tools", "......-", ""},
+		{"has a guarding backend; checks the session; raises on a denial", "......-", ""},
 		{"clamps", "......-", ""},
 		{"has a real model", "......-", "partly_scripted"},
 		{"has a graph; uses the tester's issuer", "......-", ""},
