@@ -84,6 +84,7 @@ func Init(dir string, opt Options) (*Result, error) {
 		p.addPlaceholder()
 	}
 	p.settleIgnored()
+	p.leaveOutLaterOutputs()
 	text, err := p.render(opt, lineage)
 	if err != nil {
 		return nil, err

@@ -141,8 +141,14 @@ func TestTestScripts(t *testing.T) {
 func TestArgumentsReachACalledScript(t *testing.T) {
 	for call, want := range map[string][]string{"npm run unit --": {"a.js"}, "npm run unit -- --jobs=1": {"a.js", "--jobs=1"}} {
 		plan := (&packageJSON{packages.PackageJSON{Scripts: map[string]string{"pretest": "tsc", "test": call, "unit": "tap -R spec a.js"}}}).scripted()
-		same(t, plan, testPlan{before: []string{"tsc"}, runs: []*testCommand{{runner: "tap", args: want, env: map[string]string{}}}})
+		same(t, plan, testPlan{before: []string{"tsc"}, runs: []*testCommand{{runner: "tap", args: want, env: map[string]string{}}},
+			scripts: []string{call, "tap -R spec a.js"}})
 	}
+}
+
+func TestOutputsThatComeLaterAreLeftOut(t *testing.T) {
+	_, m := initialize(t, map[string]string{".gitignore": "htmlcov/\nlib\ndist\n", "dist/kept": "", "py/pytest.ini": "", "py/lib/a.txt": ""}, nil)
+	same(t, m.Sources[0].Exclude, []string{"dist", "htmlcov", "lib", "py/dist", "py/htmlcov", "py/lib"})
 }
 
 func TestPlugAndPlay(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/qualify/qualify/internal/packages"
@@ -56,7 +57,7 @@ func (p *project) findNode() {
 		}
 		needs := n.addBuilds(dir, &plan)
 		for _, command := range plan.runs {
-			n.addTests(dir, command, slices.Concat(plan.before, command.before)).Needs = needs
+			n.addTests(dir, command, slices.Concat(plan.before, command.before), plan.scripts).Needs = needs
 		}
 		return true
 	})
@@ -108,7 +109,7 @@ func (p *project) impliedCommand(dir string, pkg *packageJSON, members bool) *te
 	return nil
 }
 
-func (n *nodeProject) addTests(dir string, command *testCommand, before []string) *check {
+func (n *nodeProject) addTests(dir string, command *testCommand, before, scripts []string) *check {
 	tool := strings.Replace(command.runner, "node", "node-test", 1)
 	c := n.add(tool, dir, "The "+strings.Replace(command.runner, "node", "node:test", 1)+" suite")
 	c.About = "The tests use the installed packages; nothing is installed during a run."
@@ -151,12 +152,26 @@ func (n *nodeProject) addTests(dir string, command *testCommand, before []string
 	if command.runner == "jest" {
 		script = strings.Replace(initFile("jest.sh"), "\njest ", "\n"+line+" ", 1)
 	}
-	c.runShell(shellLines(dir, before) + script)
+	c.runShell(n.unchanged(dir, scripts) + shellLines(dir, before) + script)
 	c.Requires = argv[:1]
 	if n.isPlugAndPlay(dir) {
 		n.throughYarn(c, dir)
 	}
 	return c
+}
+
+// unchanged returns lines that end a check once the scripts that it was written from have changed. It would go on
+// testing what they used to.
+func (n *nodeProject) unchanged(dir string, scripts []string) (lines string) {
+	for _, script := range scripts {
+		if quoted := strconv.Quote(script); strings.Contains(n.read(dir, "package.json"), quoted) {
+			lines += "grep -qF " + literal(shellWord(quoted)) + " package.json || changed\n"
+		}
+	}
+	if lines == "" {
+		return ""
+	}
+	return `changed() { echo "package.json's test scripts have changed: remove qualify.yaml and run qualify init, or update this check" >&2; exit 1; }` + "\n" + lines
 }
 
 // program returns the command that starts a runner in dir, and says how to install it if it is absent.

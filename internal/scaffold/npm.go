@@ -21,6 +21,7 @@ type testPlan struct {
 	before  []string // commands that prepare for the tests
 	runs    []*testCommand
 	dropped []string
+	scripts []string // the texts that say which tests run
 }
 
 var (
@@ -95,10 +96,23 @@ func (pkg *packageJSON) scripted() testPlan {
 			plan.dropped = append(plan.dropped, pkg.Scripts["test"])
 		}
 		if plan.runs != nil {
+			plan.scripts = pkg.leadingToRunners(name)
 			return plan
 		}
 	}
 	return testPlan{dropped: []string{pkg.Scripts["test"]}}
+}
+
+// leadingToRunners returns the text of a script, and of those through which it starts its runners.
+func (pkg *packageJSON) leadingToRunners(name string) (texts []string) {
+	isRunner := func(command string) bool { return parseTestCommand(strings.Fields(command)) != nil }
+	for _, other := range slices.Sorted(maps.Keys(pkg.Scripts)) {
+		isCalled := slices.Contains(strings.Fields(pkg.Scripts[name]), other)
+		if other == name || isCalled && slices.ContainsFunc(pkg.commands(other), isRunner) {
+			texts = append(texts, pkg.Scripts[other])
+		}
+	}
+	return texts
 }
 
 // testsOtherwise reports whether the script "test" does more than lint, or say that there are no tests.

@@ -101,6 +101,28 @@ func (p *project) settleIgnored() {
 	}
 }
 
+// laterOutputs are what running the tests or the build by hand leaves behind.
+var laterOutputs = strings.Fields("htmlcov coverage .nyc_output .hypothesis .tox .nox build dist lib out")
+
+// leaveOutLaterOutputs spares the run a refusal for folders that git will ignore once they are there.
+func (p *project) leaveOutLaterOutputs() {
+	folders := map[string]bool{".": true}
+	for _, c := range p.checks {
+		folders[path.Clean(c.Cwd)] = true
+	}
+	args := []string{"-c", "core.fsmonitor=false", "check-ignore", "--"}
+	for dir := range folders {
+		for _, name := range laterOutputs {
+			args = append(args, "./"+path.Join(dir, name)+"/")
+		}
+	}
+	for line := range strings.Lines(p.ask(".", "git", args...)) {
+		if !strings.HasPrefix(line, `"`) { // git quotes an unusual name
+			p.leaveOut(path.Clean(strings.TrimSpace(line)))
+		}
+	}
+}
+
 // isInput reports whether an ignored file is loaded, and yet holds no code that a test is about: Yarn's loader, or a
 // version. Nothing would make a version file in a fresh clone unless a tracked file names it.
 func (p *project) isInput(name string) bool {

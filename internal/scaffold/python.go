@@ -47,6 +47,7 @@ var (
 	pytestFiles    = []string{"test_*.py", "*_test.py"}
 	unittestFiles  = []string{"test*.py"}
 	pytestSettings = []string{"pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"}
+	testPaths      = regexp.MustCompile(`(?m)^testpaths.*(?:\n[ \t].*)*`)
 	pytestSection  = regexp.MustCompile(`(?m)^\[(?:tool[.:])?pytest`)
 )
 
@@ -193,8 +194,9 @@ func (py *pythonProject) addSuite(runner, id, scope string) *check {
 func (py *pythonProject) collectUnittestFiles(c *check) {
 	var files []string
 	patterns := slices.Clone(pytestFiles)
+	settings := py.readAll(pytestSettings...)
 	for _, name := range py.own(unittestFiles...) {
-		if matches(name, pytestFiles...) {
+		if matches(name, pytestFiles...) || strings.Contains(testPaths.FindString(settings), path.Base(name)) {
 			continue
 		}
 		if text := py.read(name); strings.Contains(text, "TestCase") && strings.Contains(text, "def test") {
@@ -204,7 +206,7 @@ func (py *pythonProject) collectUnittestFiles(c *check) {
 	}
 	slices.Sort(patterns)
 	switch {
-	case len(files) == 0, strings.Contains(py.readAll(pytestSettings...), "python_files"):
+	case len(files) == 0, strings.Contains(settings, "python_files"):
 	case py.configured:
 		py.omit("%s: the project's settings for pytest don't collect them", plain.List(files))
 	default:

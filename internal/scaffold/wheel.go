@@ -42,7 +42,10 @@ func (py *pythonProject) addSuites(runners []string) {
 		return
 	}
 	generates := slices.ContainsFunc(py.ignored, func(name string) bool { return isBeside(name, code) || py.buildWrites(name) })
-	testsInside := slices.ContainsFunc(py.own(pytestFiles...), func(name string) bool { return inAny(name, code) })
+	// Beside a suite outside the package, one such file inside it is a helper that ships.
+	tests := py.own(pytestFiles...)
+	outside := slices.DeleteFunc(slices.Clone(tests), func(name string) bool { return inAny(name, code) })
+	testsInside := len(tests)-len(outside) > min(1, len(outside))
 	if testsInside {
 		py.omit("tests of the wheel%s, as they lie inside the package", where(py.root))
 		if !generates {
