@@ -21,7 +21,11 @@ func (j *judgement) forbiddenVersions() {
 	}
 	var faults []string
 	for _, f := range used {
-		faults = append(faults, fmt.Sprintf("%s %s (%s requires %s)", f.Name, f.Version, f.DeclaredIn, f.Requirement))
+		if f.Version == "" {
+			faults = append(faults, fmt.Sprintf("a %s that lacks %s", f.DeclaredIn, f.Name))
+		} else {
+			faults = append(faults, fmt.Sprintf("%s %s (%s requires %s)", f.Name, f.Version, f.DeclaredIn, f.Requirement))
+		}
 	}
 	if len(faults) > 0 {
 		j.causes[verdict.ForbiddenVersion] = "it used " + plain.List(faults)

@@ -51,7 +51,7 @@ var (
 	pytestItem    = regexp.MustCompile(`(?m)^\s*pytest\s*(?:$|[^\s\w-]|\d)`)
 )
 
-// alwaysChosen matches the extras that are no optional feature: those of developers, and a choice of hardware.
+// alwaysChosen matches the extras and groups that are no optional feature: those of developers, and a choice of hardware.
 var alwaysChosen = regexp.MustCompile(`^(?:test|dev|ci$|cpu|gpu|cuda|cu\d|rocm)`)
 
 // describeProject leaves it to the project's own tools to report a broken file.
@@ -71,7 +71,7 @@ func describeProject(path, text string) description {
 		d.lists = setupList.MatchString(text) || d.guessedName != "" && !mayRequire.MatchString(text)
 		d.computesEntryPoints = strings.Contains(text, "entry_points")
 	}
-	d.listsTools = d.listsTools || listFile.MatchString(file) && slices.ContainsFunc(d.asked, pytestItem.MatchString)
+	d.listsTools = d.listsTools || listFile.MatchString(file) && slices.ContainsFunc(slices.Concat(d.asked, d.features), pytestItem.MatchString)
 	return d
 }
 
@@ -80,7 +80,6 @@ func (d *description) readPyproject(text []byte) {
 		Project struct {
 			Name, Version string
 			Dynamic       []string
-			Extras        map[string][]string `toml:"optional-dependencies"`
 			Scripts       map[string]any
 			GUIScripts    map[string]any            `toml:"gui-scripts"`
 			Groups        map[string]map[string]any `toml:"entry-points"`
@@ -105,12 +104,14 @@ func (d *description) readPyproject(text []byte) {
 		d.version = cmp.Or(project.Version, poetry.Version)
 	}
 	d.lists = d.name != "" && !slices.Contains(project.Dynamic, "dependencies")
-	for name, requirements := range project.Extras {
-		if !alwaysChosen.MatchString(name) {
-			d.features = append(d.features, requirements...)
-			delete(table(table(whole, "project"), "optional-dependencies"), name)
+	for _, lists := range []map[string]any{table(table(whole, "project"), "optional-dependencies"), table(whole, "dependency-groups")} {
+		for name, requirements := range lists {
+			if !alwaysChosen.MatchString(name) {
+				d.features = append(d.features, requirementsIn("", requirements, true)...)
+				delete(lists, name)
+			}
+			d.listsTools = d.listsTools || strings.HasPrefix(name, "test")
 		}
-		d.listsTools = d.listsTools || strings.HasPrefix(name, "test")
 	}
 	d.asked = requirementsIn("", whole, false)
 	for _, field := range []string{"scripts", "gui-scripts", "entry-points"} {

@@ -3,9 +3,7 @@ package loaded
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/qualify/qualify/internal/packages"
 	"github.com/qualify/qualify/internal/receipt"
@@ -70,7 +68,7 @@ func (u usage) staleParts(e *packages.Entry, candidates []*metadata) (parts []re
 		if packages.ImportName(e.Name) != packages.ImportName(stated.name) {
 			add("name", e.Name)
 		}
-		if release(stated.version) != "" && release(stated.version) != release(e.Version) {
+		if packages.Release(stated.version) != "" && packages.Release(stated.version) != packages.Release(e.Version) {
 			add("version", e.Version)
 		}
 	}
@@ -92,15 +90,4 @@ func (u usage) reached(e *packages.Entry, entry entryPoint) bool {
 		way = filepath.Join(e.Record(), "../../../../bin", entry.name) // from lib/python3.x/site-packages
 	}
 	return u.files[way] && u.modules[entry.module()]
-}
-
-var (
-	releaseSegment = regexp.MustCompile(`^\d+(?:\.\d+)*`)
-	leadingZeros   = regexp.MustCompile(`\b0+`)
-)
-
-// release is a version's leading numbers without idle zeros, as builds respell and add to the rest. It is empty for
-// a placeholder such as 0.0.0.
-func release(version string) string {
-	return strings.TrimRight(leadingZeros.ReplaceAllString(releaseSegment.FindString(version), ""), ".")
 }

@@ -36,18 +36,21 @@ func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.S
 	own = slices.Compact(own)
 	leftovers := c.leftovers()
 	running := loadedAmong(leftovers, loaded)
-	checksTypes := slices.ContainsFunc(loaded, func(file string) bool { return strings.Contains(file, "/node_modules/typescript/") })
+	ran := func(name string) bool {
+		return slices.ContainsFunc(loaded, func(file string) bool { return strings.Contains(file, "/node_modules/"+name+"/") })
+	}
 	for _, l := range leftovers {
 		users := filesIn(own, l.project)
 		imported, isTypes := strings.CutPrefix(l.name, "@types/")
-		if len(users) == 0 || isTypes && !checksTypes {
+		if len(users) == 0 || isTypes && !ran("typescript") {
 			continue
 		}
 		importer, optional := findImporter(users, imported)
 		isRunning := slices.Contains(running, l)
 		// A bundler or a compiler reads a package without loading it.
-		isRead := importer != "" && !slices.Contains(loaded, importer)
-		if isRead || isRunning && (importer != "" || !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, running, loaded)) {
+		isRead := importer != "" && (isTypes || !slices.Contains(loaded, importer))
+		declaresGlobals := isTypes && slices.Contains([]string{"node", "mocha", "jest", "jasmine"}, imported) && (imported == "node" || ran(imported))
+		if isRead || declaresGlobals || isRunning && (importer != "" || !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, running, loaded)) {
 			found = append(found, receipt.Undeclared{Name: l.name, ImportedBy: receipt.Name(importer)})
 		}
 	}

@@ -32,7 +32,7 @@ func (c *Classifier) undeclaredInPython(modules []receipt.Module, plugins []load
 		return nil
 	}
 	if strangers := c.strangers(c.python().mentions+"\n"+c.python().features, modules, seen); len(strangers) > 0 {
-		imports := c.requiredImports(modules, c.isStart)
+		imports := c.requiredImports(modules, c.isStart, true)
 		for _, plugin := range plugins {
 			if file := c.onHost(plugin.path, seen); c.sources.IsTracked(file) {
 				imports[file] = append(imports[file], plugin.name)
@@ -44,7 +44,7 @@ func (c *Classifier) undeclaredInPython(modules []receipt.Module, plugins []load
 		return found
 	}
 	// An extra may serve a module or a command, but the project's own package must import without it.
-	imports := c.requiredImports(modules, func(m receipt.Module) bool { return c.python().names[m.Name] })
+	imports := c.requiredImports(modules, func(m receipt.Module) bool { return c.python().names[m.Name] }, false)
 	return append(found, c.neededStrangers(c.strangers(c.python().mentions, modules, seen), imports)...)
 }
 
@@ -110,7 +110,7 @@ func (c *Classifier) isStart(m receipt.Module) bool {
 }
 
 // requiredImports follows unconditional imports from some of the loaded modules, and returns them by tracked file.
-func (c *Classifier) requiredImports(modules []receipt.Module, from func(receipt.Module) bool) map[string][]string {
+func (c *Classifier) requiredImports(modules []receipt.Module, from func(receipt.Module) bool, late bool) map[string][]string {
 	imports := map[string][]string{}
 	own := map[string][]receipt.Module{}
 	var required []receipt.Module
@@ -132,7 +132,7 @@ func (c *Classifier) requiredImports(modules []receipt.Module, from func(receipt
 		if _, done := imports[file]; done {
 			continue
 		}
-		imports[file] = unconditionalImports(packages.ReadFile(file), packageOf(required[0]))
+		imports[file] = unconditionalImports(packages.ReadFile(file), packageOf(required[0]), late)
 		for _, name := range imports[file] {
 			required = append(required, own[name]...)
 		}
@@ -151,45 +151,4 @@ func optionalImports(files map[string][]string) map[string]bool {
 	return optional
 }
 
-// packageOf returns the parts of the name from which a module's relative imports start.
-func packageOf(m receipt.Module) []string {
-	parts := strings.Split(m.Name, ".")
-	if strings.HasSuffix(string(m.Path), "/__init__.py") {
-		return parts
-	}
-	return parts[:len(parts)-1]
-}
-
-var (
-	optionalImport = regexp.MustCompile(`(?:try:(?:\s|#.*)+(?:import|from) |(?:importorskip|find_spec)\(\s*["'])(\w+)`)
-	// An import that isn't indented is in no function, "if" or "try".
-	importStatement = regexp.MustCompile(`^(?:from +(\.*)([\w.]*) +)?import\b *(\([^)]*|[^#;\n]*)`)
-	dottedName      = regexp.MustCompile(`(?:^|,)(?:[\s(]|#.*)*([\w.]+)`)
-)
-
-// unconditionalImports lists the names that a module always imports, with their parents. Some are no modules.
-func unconditionalImports(text string, pkg []string) (names []string) {
-	inString := false
-	for line := range strings.Lines(text) {
-		rest := text
-		text = text[len(line):]
-		if (strings.Count(line, `"""`)+strings.Count(line, "'''"))%2 == 1 {
-			inString = !inString
-		}
-		match := importStatement.FindStringSubmatch(rest)
-		if inString || match == nil {
-			continue
-		}
-		from := match[2]
-		if dots := len(match[1]); dots > 0 {
-			from = strings.Join(pkg[:max(0, len(pkg)+1-dots)], ".") + "." + from
-		}
-		for _, imported := range dottedName.FindAllStringSubmatch(match[3], -1) {
-			parts := strings.FieldsFunc(from+"."+imported[1], func(r rune) bool { return r == '.' })
-			for i := range parts {
-				names = append(names, strings.Join(parts[:i+1], "."))
-			}
-		}
-	}
-	return names
-}
+var optionalImport = regexp.MustCompile(`(?:try:(?:\s|#.*)+(?:import|from) |(?:importorskip|find_spec)\(\s*["'])(\w+)`)

@@ -10,7 +10,7 @@ func FuzzPythonDeclarations(f *testing.F) {
 	f.Add("[tool.poetry.dependencies]\na = [{extras = 1}]")
 	f.Add("[metadata]\nname = a\n[options.entry_points]\nb =\n  c = d:e [f]")
 	f.Fuzz(func(t *testing.T, text string) {
-		if slices.Contains(unconditionalImports(text, []string{"pkg"}), "") {
+		if slices.Contains(unconditionalImports(text, []string{"pkg"}, true), "") {
 			t.Error("an import has no name")
 		}
 		describeProject("setup.cfg", text)

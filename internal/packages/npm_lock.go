@@ -27,6 +27,8 @@ type lock struct {
 	// say what belongs in a folder, one of those in byName will do. That is nil if the file couldn't be read.
 	byFolder map[string][]string
 	byName   map[string][]string
+	// direct has the names that it lists for each of the project's own folders.
+	direct map[string][]string
 }
 
 // lockFiles are known by the record that their package manager leaves in node_modules, as a project may hold the
@@ -58,6 +60,9 @@ func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclar
 		if locks[project] == nil {
 			locks[project] = readLock(project, tracked)
 			ranges[project] = readRanges(project, tracked)
+			for _, name := range locks[project].forgotten(tracked) {
+				forbid(&Entry{Package: receipt.Package{Name: name}}, "none", locks[project].file)
+			}
 		}
 		if requirement := locks[project].unmetBy(e, isDeclared); requirement != "" {
 			forbid(e, requirement, locks[project].file)
@@ -67,6 +72,23 @@ func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclar
 		}
 	}
 	return found
+}
+
+// forgotten lists the dependencies that a package.json has gained since the lock was written. No tool installs from it then.
+func (l *lock) forgotten(tracked receipt.SourceFiles) (names []string) {
+	for dir, locked := range l.direct {
+		if _, seen := tracked.Find(dir + "/package.json"); !seen {
+			continue
+		}
+		pkg, _ := ReadPackageJSON(dir)
+		for name := range pkg.AllDependencies() {
+			if pkg.Needed[name]+pkg.Dev[name] != "" && !slices.Contains(locked, name) && l.byName[name] == nil {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // unmetBy returns what the lock has in place of an installed package's version, or "".
@@ -99,7 +121,7 @@ func bare(version string) string {
 
 // readLock returns an empty lock for a file that isn't tracked.
 func readLock(project string, tracked receipt.SourceFiles) *lock {
-	l := &lock{byFolder: map[string][]string{}}
+	l := &lock{byFolder: map[string][]string{}, direct: map[string][]string{}}
 	var latest time.Time
 	var read func(*lock, receipt.SourceFiles)
 	for _, kind := range lockFiles {
@@ -130,6 +152,9 @@ func (l *lock) readNpm(receipt.SourceFiles) {
 	for folder, pkg := range file.Packages {
 		l.byFolder[path.Join(path.Dir(l.file), folder)] = []string{pkg.Version}
 		l.add(lastName(folder), pkg.Version)
+		if !strings.Contains(folder, "node_modules/") {
+			l.direct[path.Join(path.Dir(l.file), folder)] = slices.Collect(maps.Keys(pkg.AllDependencies()))
+		}
 	}
 }
 
@@ -181,6 +206,7 @@ func (l *lock) readPnpm(tracked receipt.SourceFiles) {
 		maps.Copy(direct, all.Needed)
 		maps.Copy(direct, all.Dev)
 		maps.Copy(direct, all.Optional)
+		l.direct[dir] = slices.Collect(maps.Keys(direct))
 		for name, dependency := range direct {
 			reference, _, _ := strings.Cut(dependency.Version, "(")
 			folder := source.RealPath(path.Join(dir, "node_modules", name))

@@ -111,8 +111,11 @@ func FuzzLock(f *testing.F) {
 		testenv.Write(t, dir, map[string]string{"lock": text})
 		installed := newEntry("npm", "a", "1.0.0", "")
 		installed.record = dir + "/node_modules/a"
+		testenv.Write(t, dir, map[string]string{"uv.lock": text})
+		readPins(dir + "/uv.lock")
+		readPins(dir + "/lock")
 		for _, kind := range lockFiles {
-			l := &lock{file: dir + "/lock", byFolder: map[string][]string{}}
+			l := &lock{file: dir + "/lock", byFolder: map[string][]string{}, direct: map[string][]string{}}
 			kind.read(l, receipt.SourceFiles{{Name: dir + "/package.json"}})
 			if wanted := l.unmetBy(&installed, func(string) bool { return true }); wanted == installed.Version {
 				t.Errorf("%s rules out the very version that it requires", kind.name)

@@ -59,10 +59,14 @@ func (lists Lists) Python() (all []*Entry) {
 	return all
 }
 
+func (e *Entry) installer() string {
+	return ImportName(word.FindString(ReadFile(e.record + "/INSTALLER")))
+}
+
 // IsFromWheel tells what pip and its like installed from the packages of conda and the system, which are asked for
 // by other names.
 func (e *Entry) IsFromWheel() bool {
-	installer := ImportName(word.FindString(ReadFile(e.record + "/INSTALLER")))
+	installer := e.installer()
 	if installer == "" { // as some releases of PDM leave it, and so do some systems
 		return ReadFile(path.Join(e.record, "../../../../pyvenv.cfg")) != ""
 	}

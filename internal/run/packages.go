@@ -29,7 +29,9 @@ func (e *execution) recordPackages() {
 	loaded := lists.Loaded(e.record.Loaded)
 	described.LoadedPackages = packages.Names(loaded)
 	if len(loaded) > 0 { // so its loads were observed, and there is a classifier
-		e.record.Unlocked = packages.Unlocked(loaded, e.view.Files, source.RealPath(e.spec.Cwd), e.classifier.IsDeclaredForNode)
+		cwd := source.RealPath(e.spec.Cwd)
+		inNode := packages.Unlocked(loaded, e.view.Files, cwd, e.classifier.IsDeclaredForNode)
+		e.record.Unlocked = append(inNode, lists.Unpinned(loaded, e.view.Files, cwd)...)
 	}
 }
 

@@ -120,18 +120,32 @@ def note_metadata(path: str) -> None:
         note(path, "", "m")
 
 
+def plugin_words(config: "Any") -> "dict[str, str]":
+    """Returns the modules of the plugins by the texts in their hooks, among which are their options, settings and marks."""
+    hooks = [*config.hook.pytest_addoption.get_hookimpls(), *config.hook.pytest_configure.get_hookimpls()]
+    hooks.sort(key=lambda hook: hook.function.__module__.startswith("_pytest"))  # the last to have a text keeps it
+    return {
+        text.replace("(", ":").partition(":")[0]: hook.function.__module__
+        for hook in hooks
+        for text in hook.function.__code__.co_consts
+        if isinstance(text, str)
+    }
+
+
 def note_plugins(session: "Any") -> None:
-    """Logs the modules that each test file needs like its imports: for a fixture, to run a test, or for `addopts`."""
+    """Logs the modules that each test file needs like its imports: for a fixture, a mark, a setting, or to run a test."""
     named = set()
     try:
-        options = {word.partition("=")[0] for word in session.config.getini("addopts") if word.startswith("-")}
-        hooks = [hook.function for hook in session.config.hook.pytest_addoption.get_hookimpls()]
-        configured = [hook.__module__ for hook in hooks if options.intersection(hook.__code__.co_consts)]
+        config = session.config
+        plugins = plugin_words(config)
+        options = [word.partition("=")[0] for word in config.getini("addopts") if word.startswith("-")]
+        settings = config._inicfg if hasattr(config, "_inicfg") else config.inicfg
         for item in session.items:
             if info := getattr(item, "_fixtureinfo", None):
                 definitions = filter(None, map(info.name2fixturedefs.get, info.argnames))
-                fixtures = [overrides[-1].func.__module__ for overrides in definitions]
-                named |= {(item.module.__file__, module) for module in (*fixtures, *configured, type(item).__module__)}
+                modules = [overrides[-1].func.__module__ for overrides in definitions] + [type(item).__module__]
+                words = (*options, *settings, *(mark.name for mark in item.iter_markers()))
+                named |= {(item.module.__file__, module) for module in (*modules, *filter(None, map(plugins.get, words)))}
     except Exception:  # noqa: BLE001 (a plugin's items may be anything)
         return
     for path, module in named:
