@@ -49,16 +49,21 @@ func (c *Classifier) undeclaredInPython(modules []receipt.Module, plugins []load
 }
 
 func (c *Classifier) neededStrangers(strangers map[string]string, imports map[string][]string) (found []receipt.Undeclared) {
-	optional := sync.OnceValue(func() map[string]bool { return optionalImports(imports) })
+	tries := sync.OnceValue(func() map[string][]string { return optionalImports(imports) })
 	for file, names := range imports {
+		// That the product can do without a package says nothing of a test that imports it.
+		excuses := func(other string) bool { return c.isShipped(file) || !c.isShipped(other) }
 		for _, name := range names {
-			if top, _, _ := strings.Cut(name, "."); strangers[name] != "" && c.mustDeclareImports(file) && !optional()[top] {
+			top, _, _ := strings.Cut(name, ".")
+			if strangers[name] != "" && c.mustDeclareImports(file) && !slices.ContainsFunc(tries()[top], excuses) {
 				found = append(found, receipt.Undeclared{Name: strangers[name], ImportedBy: receipt.Name(file)})
 			}
 		}
 	}
 	return found
 }
+
+func (c *Classifier) isShipped(file string) bool { return judge.IsShipped(c.inTree(file)) }
 
 var skipsItself = regexp.MustCompile(`importorskip|allow_module_level|SkipTest`)
 
@@ -68,7 +73,7 @@ func (c *Classifier) mustDeclareImports(file string) bool {
 	switch {
 	case !c.python().listing.Covers(file):
 		return false
-	case judge.IsShipped(c.inTree(file)):
+	case c.isShipped(file):
 		return true
 	}
 	isTest := judge.NamedLikeTest(file) || filepath.Base(file) == "conftest.py"
@@ -106,7 +111,7 @@ func (c *Classifier) thirdParties(modules []receipt.Module, installed packages.L
 func (c *Classifier) isStart(m receipt.Module) bool {
 	isTopLevel := !strings.Contains(m.Name, ".") && strings.HasSuffix(string(m.Path), "/__init__.py")
 	isProgram := m.Name == "" || strings.HasSuffix(m.Name, "__main__") || slices.Contains(c.python().entries, m.Name)
-	return isTopLevel || isProgram || !judge.IsShipped(c.inTree(string(m.Path)))
+	return isTopLevel || isProgram || !c.isShipped(string(m.Path))
 }
 
 // requiredImports follows unconditional imports from some of the loaded modules, and returns them by tracked file.
@@ -140,12 +145,12 @@ func (c *Classifier) requiredImports(modules []receipt.Module, from func(receipt
 	return imports
 }
 
-// optionalImports are the top-level names that one of the files is prepared to miss.
-func optionalImports(files map[string][]string) map[string]bool {
-	optional := map[string]bool{}
+// optionalImports has the files that are prepared to miss each top-level name.
+func optionalImports(files map[string][]string) map[string][]string {
+	optional := map[string][]string{}
 	for file := range files {
 		for _, match := range optionalImport.FindAllStringSubmatch(packages.ReadFile(file), -1) {
-			optional[match[1]] = true
+			optional[match[1]] = append(optional[match[1]], file)
 		}
 	}
 	return optional
