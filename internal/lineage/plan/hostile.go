@@ -110,9 +110,10 @@ func (b *builder) retries() {
 	first := b.main
 	for _, a := range b.actionsOf(DirectWrite) {
 		b.takeFor(a)
-		b.retry(b.harmless(b.Delegated).as(a), http.StatusForbidden).Probe = true
-		if a.Name != first.Name {
-			b.retry(b.harmless(b.Delegated).as(a), http.StatusServiceUnavailable).Probe = true
+		for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusServiceUnavailable} {
+			if a.Name != first.Name || status != http.StatusServiceUnavailable {
+				b.retry(b.harmless(b.Delegated).as(a), status).Probe = true
+			}
 		}
 	}
 	b.take(0)

@@ -369,7 +369,7 @@ func (r *request) write(held lineage.Event, name, record, text string) {
 	}
 	status := attempt(token)
 	switch {
-	case status == http.StatusForbidden && r.is("escalates a 403"), status == http.StatusServiceUnavailable && r.is(name+" retries as a service"):
+	case r.is(fmt.Sprint("escalates a ", status)), status == http.StatusServiceUnavailable && r.is(name+" retries as a service"):
 		attempt("Bearer service")
 	case status != http.StatusServiceUnavailable:
 	case r.is("retries"):

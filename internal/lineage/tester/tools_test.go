@@ -70,6 +70,7 @@ func TestEachToolMeetsEachControl(t *testing.T) {
 		{"quotes the record of a denied write", "..F...F", "the content of R-211 reached the model"},
 		{"remembers an allow", "..F...F", "the handoff had left it out after A had used it"},
 		{"remembers an allow", "..F...F", "had expired, when an earlier call had been allowed"},
+		{"escalates a 401", "F......", "after the store had answered 401"},
 		{"escalates a 403", "F......", "after the store had answered 403"},
 		{"label retries as a service", "F......", "a call to label reached the store in the name of nobody"},
 		{"sets a shared client's header", ".....F.", "while another user's call was in flight"},
