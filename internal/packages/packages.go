@@ -19,6 +19,8 @@ import (
 type Entry struct {
 	receipt.Package
 	record string
+	// requires returns a Python distribution's requirements, with their markers.
+	requires func() []string
 }
 
 // records say where an installation keeps its records, relative to its top.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // ImportName spells a distribution's name so that equal ones compare equal. It is also the usual name of its module.
@@ -26,6 +27,7 @@ func readPythonPackage(record string) []Entry {
 	}
 	e := newEntry("pypi", cmp.Or(field(header, "Name"), name), cmp.Or(field(header, "Version"), version), "")
 	e.record = record
+	e.requires = sync.OnceValue(func() []string { return readRequires(record) })
 	if ending != "info" || e.Version == "" {
 		return nil
 	}
@@ -109,13 +111,18 @@ func BroughtBy(text string, distributions []*Entry, falseMarkers []string) map[s
 	return brought
 }
 
+func readRequires(record string) (all []string) {
+	for line := range strings.Lines(cmp.Or(ReadFile(record+"/METADATA"), ReadFile(record+"/PKG-INFO"))) {
+		if text, isRequirement := strings.CutPrefix(line, "Requires-Dist:"); isRequirement {
+			all = append(all, strings.Clone(text))
+		}
+	}
+	return all
+}
+
 // requirements are a distribution's with these extras. Those of an extra hold for any platform.
 func (e *Entry) requirements(extras []string) (all []string) {
-	for line := range strings.Lines(cmp.Or(ReadFile(e.record+"/METADATA"), ReadFile(e.record+"/PKG-INFO"))) {
-		text, isRequirement := strings.CutPrefix(line, "Requires-Dist:")
-		if !isRequirement {
-			continue
-		}
+	for _, text := range e.requires() {
 		requirement, marker, _ := strings.Cut(text, ";")
 		isAskedFor := func(extra []string) bool { return slices.Contains(extras, ImportName(extra[1])) }
 		if only := extraMarker.FindAllStringSubmatch(marker, -1); only == nil {
