@@ -103,7 +103,8 @@ func (d *description) readPyproject(text []byte) {
 	if config.Tool.VersionPlugin == nil {
 		d.version = cmp.Or(project.Version, poetry.Version)
 	}
-	d.lists = d.name != "" && !slices.Contains(project.Dynamic, "dependencies")
+	// Poetry calls them dynamic where its own table has them.
+	d.lists = d.name != "" && (!slices.Contains(project.Dynamic, "dependencies") || table(table(whole, "tool"), "poetry") != nil)
 	for _, lists := range []map[string]any{table(table(whole, "project"), "optional-dependencies"), table(whole, "dependency-groups")} {
 		for name, requirements := range lists {
 			if !alwaysChosen.MatchString(name) {

@@ -101,10 +101,10 @@ func (p *project) settleIgnored() {
 	}
 }
 
-// laterOutputs are what running the tests or the build by hand leaves behind.
-var laterOutputs = strings.Fields("htmlcov coverage .nyc_output .hypothesis .tox .nox build dist lib out")
+// laterOutputs are what working on a project by hand leaves behind.
+var laterOutputs = strings.Fields("htmlcov coverage .nyc_output .hypothesis .tox .nox build dist lib out .env db.sqlite3")
 
-// leaveOutLaterOutputs spares the run a refusal for folders that git will ignore once they are there.
+// leaveOutLaterOutputs spares the run a refusal for those that git will ignore once they are there.
 func (p *project) leaveOutLaterOutputs() {
 	folders := map[string]bool{".": true}
 	for _, c := range p.checks {
