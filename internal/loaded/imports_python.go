@@ -71,3 +71,18 @@ func importedBy(match, pkg []string) (names []string) {
 	}
 	return names
 }
+
+// isSettings knows Django's, which name what is to be imported in strings.
+func isSettings(m receipt.Module) bool {
+	return slices.Contains(strings.Split(m.Name, "."), "settings")
+}
+
+var listedName = regexp.MustCompile(`(?m)^\s+["'](\w+)[\w.]*["'],`)
+
+// namedInLists returns the top-level names of the dotted ones that each have a line of a list.
+func namedInLists(text string) (names []string) {
+	for _, match := range listedName.FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	return names
+}

@@ -107,11 +107,11 @@ func (c *Classifier) thirdParties(modules []receipt.Module, installed packages.L
 	})
 }
 
-// isStart reports whether a module is a test, a script, an entry point or a top-level package.
+// isStart reports whether a module is a test, a script, an entry point, Django's settings or a top-level package.
 func (c *Classifier) isStart(m receipt.Module) bool {
 	isTopLevel := !strings.Contains(m.Name, ".") && strings.HasSuffix(string(m.Path), "/__init__.py")
 	isProgram := m.Name == "" || strings.HasSuffix(m.Name, "__main__") || slices.Contains(c.python().entries, m.Name)
-	return isTopLevel || isProgram || !c.isShipped(string(m.Path))
+	return isTopLevel || isProgram || isSettings(m) || !c.isShipped(string(m.Path))
 }
 
 // requiredImports follows unconditional imports from some of the loaded modules, and returns them by tracked file.
@@ -137,7 +137,11 @@ func (c *Classifier) requiredImports(modules []receipt.Module, from func(receipt
 		if _, done := imports[file]; done {
 			continue
 		}
-		imports[file] = unconditionalImports(packages.ReadFile(file), packageOf(required[0]), late)
+		text := packages.ReadFile(file)
+		imports[file] = unconditionalImports(text, packageOf(required[0]), late)
+		if late && isSettings(required[0]) {
+			imports[file] = append(imports[file], namedInLists(text)...)
+		}
 		for _, name := range imports[file] {
 			required = append(required, own[name]...)
 		}

@@ -1,6 +1,8 @@
 package packages
 
 import (
+	"context"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -28,8 +30,9 @@ var (
 )
 
 // Unpinned lists the loaded Python packages whose pin has changed since they were installed, as after a commit that
-// nobody installed. A project may be installed without its pins, so only a file that is newer than the package counts.
-func (lists Lists) Unpinned(loaded []*Entry, tracked receipt.SourceFiles, cwd string) (found []receipt.Forbidden) {
+// nobody installed. A project may be installed without its pins, so the file must be newer than the package, and have
+// had its version.
+func (lists Lists) Unpinned(ctx context.Context, loaded []*Entry, tracked receipt.SourceFiles, cwd string) (found []receipt.Forbidden) {
 	loaded = slices.DeleteFunc(slices.Clone(loaded), func(e *Entry) bool { return e.Type != "pypi" })
 	if len(loaded) == 0 {
 		return nil
@@ -41,7 +44,7 @@ func (lists Lists) Unpinned(loaded []*Entry, tracked receipt.SourceFiles, cwd st
 		}
 		pins := readPins(file)
 		for _, e := range older {
-			if wanted := pins.unmetBy(e); wanted != nil && pins.gave(e, lists) {
+			if wanted := pins.unmetBy(e); wanted != nil && pins.gave(e, lists) && source.OnceHeld(ctx, file, e.Version) {
 				declaredIn, _ := filepath.Rel(cwd, file)
 				found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: strings.Join(wanted, " or "), DeclaredIn: declaredIn})
 			}
@@ -96,23 +99,18 @@ func (p pythonPins) unmetBy(e *Entry) []string {
 }
 
 // gave reports whether a package seems to have been installed from the file: by the lock's own tool, or with all that
-// a file of requirements pins, and with most of that as it is pinned.
+// a file of requirements pins.
 func (p pythonPins) gave(e *Entry, lists Lists) bool {
 	if p.installer != "" {
 		return p.installer == e.installer()
 	}
-	installed := 0
-	unmet := 0
+	missing := maps.Clone(p.versions)
 	for _, other := range lists.Python() {
-		if path.Dir(other.record) != path.Dir(e.record) || p.versions[ImportName(other.Name)] == nil {
-			continue
-		}
-		installed++
-		if p.unmetBy(other) != nil {
-			unmet++
+		if path.Dir(other.record) == path.Dir(e.record) {
+			delete(missing, ImportName(other.Name))
 		}
 	}
-	return installed == len(p.versions) && (unmet == 1 || 2*unmet <= installed)
+	return len(missing) == 0
 }
 
 var (

@@ -151,7 +151,7 @@ func (e *execution) addHint(ctx context.Context) {
 // execute runs the command in a box of its own, and records what it leaves.
 func (e *execution) execute(ctx context.Context) *stop {
 	e.record.View = e.describeView()
-	defer e.recordPackages()
+	defer e.recordPackages(ctx)
 	spec := e.boxSpec()
 	spec.Trace = e.trial != nil
 	if err := e.enterCopy(ctx, &spec); err != nil {

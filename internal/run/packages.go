@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ func (e *execution) packageLists() packages.Lists {
 }
 
 // recordPackages names the package lists, and the packages that the check loaded.
-func (e *execution) recordPackages() {
+func (e *execution) recordPackages(ctx context.Context) {
 	described := e.record.View
 	lists := e.packageLists()
 	described.System.Packages = e.addPackages(lists[0].PackageList)
@@ -31,7 +32,7 @@ func (e *execution) recordPackages() {
 	if len(loaded) > 0 { // so its loads were observed, and there is a classifier
 		cwd := source.RealPath(e.spec.Cwd)
 		inNode := packages.Unlocked(loaded, e.view.Files, cwd, e.classifier.IsDeclaredForNode)
-		e.record.Unlocked = append(inNode, lists.Unpinned(loaded, e.view.Files, cwd)...)
+		e.record.Unlocked = append(inNode, lists.Unpinned(ctx, loaded, e.view.Files, cwd)...)
 	}
 }
 

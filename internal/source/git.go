@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -42,6 +43,13 @@ func git(ctx context.Context, dir string, names []string, args ...string) (strin
 		err = errors.New("git: " + strings.TrimPrefix(first, "fatal: "))
 	}
 	return string(out), err
+}
+
+// OnceHeld reports whether a commit up to HEAD has added a text to a tracked file, or taken it out.
+func OnceHeld(ctx context.Context, file, text string) bool {
+	commit, _ := git(ctx, filepath.Dir(file), nil, "--literal-pathspecs", "log", "--no-show-signature", "--no-textconv", "-1", "--format=%H",
+		"-S"+text, "--", filepath.Base(file)) // without a history nothing shows it
+	return commit != ""
 }
 
 func joinNUL(names []string) *strings.Reader {
