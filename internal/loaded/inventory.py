@@ -17,6 +17,7 @@ import re
 import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
+from email.parser import HeaderParser
 from importlib import import_module, metadata
 from typing import Any
 
@@ -146,7 +147,9 @@ false_markers: set[str] = set()
 installed: dict[str, tuple[str, str, list[str]]] = {}
 for distribution in metadata.distributions(path=search):
     try:
-        headers: Any = distribution.metadata
+        # Most of the text is a README, which takes long to parse.
+        record = distribution.read_text("METADATA") or ""
+        headers: Any = HeaderParser().parsestr(record.partition("\n\n")[0]) if record else distribution.metadata
         requires = headers.get_all("Requires-Dist") or distribution.requires or []  # the second parses it all again
         entry = (headers.get("Name", ""), headers.get("Version", ""), requires)
     except (UnicodeDecodeError, TypeError, AttributeError, FileNotFoundError):  # damaged or missing metadata
@@ -158,7 +161,7 @@ Requirement = requirement_class()
 conflicts = []
 for name, version, requires in installed.values():
     for text in requires if Requirement else []:
-        problem = unmet(text)
+        problem = "" if "extra ==" in text else unmet(text)  # most are those of extras, and parsing each is slow
         if problem:
             conflicts.append(f"{name} {version} requires {text}, {problem}")
 unknown = Requirement is None and any(requires for _, _, requires in installed.values())
