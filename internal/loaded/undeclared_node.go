@@ -19,6 +19,9 @@ type leftover struct {
 	folder        string // with links followed
 }
 
+// runnersWithGlobals have types that tests use without an import.
+var runnersWithGlobals = []string{"mocha", "jest", "jasmine"}
+
 // undeclaredInNode lists the leftovers that the check needed. It reads no code unless there is one.
 func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.SourceFiles) (found []receipt.Undeclared) {
 	own := opened.Names()
@@ -46,11 +49,16 @@ func (c *Classifier) undeclaredInNode(modules []receipt.Module, opened receipt.S
 			continue
 		}
 		importer, optional := findImporter(users, imported)
-		isRunning := slices.Contains(running, l)
-		// A bundler or a compiler reads a package without loading it.
-		isRead := importer != "" && (isTypes || !slices.Contains(loaded, importer))
-		declaresGlobals := isTypes && slices.Contains([]string{"node", "mocha", "jest", "jasmine"}, imported) && (imported == "node" || ran(imported))
-		if isRead || declaresGlobals || isRunning && (importer != "" || !optional && c.wasStarted(l, loaded) && !c.isAskedFor(l, running, loaded)) {
+		needed := importer != ""
+		switch {
+		case isTypes:
+			needed = needed || imported == "node" || slices.Contains(runnersWithGlobals, imported) && ran(imported)
+		case !slices.Contains(running, l): // a bundler reads a package without loading it, or the file that imports it
+			needed = needed && !slices.Contains(loaded, importer)
+		case !needed && !optional:
+			needed = c.wasStarted(l, loaded) && !c.isAskedFor(l, running, loaded)
+		}
+		if needed {
 			found = append(found, receipt.Undeclared{Name: l.name, ImportedBy: receipt.Name(importer)})
 		}
 	}

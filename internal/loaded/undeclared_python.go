@@ -40,9 +40,12 @@ func (c *Classifier) undeclaredInPython(modules []receipt.Module, plugins []load
 		}
 		found = c.neededStrangers(strangers, imports)
 	}
+	if c.python().features == "" {
+		return found
+	}
 	// An extra may serve a module or a command, but the project's own package must import without it.
 	imports := c.requiredImports(modules, func(m receipt.Module) bool { return c.python().names[m.Name] }, false)
-	if c.python().features == "" || len(imports) == 0 {
+	if len(imports) == 0 {
 		return found
 	}
 	return append(found, c.neededStrangers(c.strangers(c.python().mentions, modules, seen), imports)...)
