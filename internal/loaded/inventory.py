@@ -161,7 +161,8 @@ Requirement = requirement_class()
 conflicts = []
 for name, version, requires in installed.values():
     for text in requires if Requirement else []:
-        problem = "" if "extra ==" in text else unmet(text)  # most are those of extras, and parsing each is slow
+        is_for_extra = re.search(r"""; *extra == ["'][\w.-]+["']$""", text)  # as most are, and parsing each is slow
+        problem = "" if is_for_extra else unmet(text)
         if problem:
             conflicts.append(f"{name} {version} requires {text}, {problem}")
 unknown = Requirement is None and any(requires for _, _, requires in installed.values())
