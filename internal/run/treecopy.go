@@ -99,20 +99,29 @@ func (e *execution) enterCopy(ctx context.Context, spec *sandbox.Spec) error {
 // such as CMake's has its tests run and write there.
 func (e *execution) ownBuildFolders() (folders []string) {
 	for _, build := range e.builds() {
-		shared := false
-		for other := range e.manifest.Checks {
-			shared = shared || other != e.position && slices.Contains(e.needs(other), build)
+		if e.sharesBuild(build) {
+			continue
 		}
 		for _, o := range e.endedOutputs([]int{build}) {
 			for _, path := range e.manifest.Checks[build].Products() {
 				path = source.RealParent(path)
-				if info, err := os.Lstat(o.products.store + path); !shared && err == nil && info.IsDir() && !e.sources.IsTracked(path) {
+				if info, err := os.Lstat(o.products.store + path); err == nil && info.IsDir() && !e.sources.IsTracked(path) {
 					folders = append(folders, o.products.store+path)
 				}
 			}
 		}
 	}
 	return folders
+}
+
+// sharesBuild reports whether another check needs a build too.
+func (e *execution) sharesBuild(build int) bool {
+	for other := range e.manifest.Checks {
+		if other != e.position && slices.Contains(e.needs(other), build) {
+			return true
+		}
+	}
+	return false
 }
 
 // pathStart finds the slash that starts an absolute path in a text, also in "-I/PATH" and in a "#!" line.
