@@ -21,7 +21,7 @@ const (
 	// These are no loads.
 	omission     = "r" // its name is the kind of a receipt.Omission, and its size the count
 	metadataRead = "m" // a file of an installed distribution's record
-	fixtureNamed = "f" // a test file, and the module of a fixture that it names
+	pluginNeeded = "f" // a test file, and the module of a fixture that it names
 )
 
 // A load is one record of the log: kind, SHA-256, size, module name and real path, separated by tabs and
@@ -67,7 +67,7 @@ func (l *log) read(r io.Reader) error {
 
 func (l *log) add(record string) error {
 	f := strings.SplitN(record, "\t", 5)
-	if len(f) < 5 || !slices.Contains([]string{pythonFile, stdlibFile, nodeFile, omission, metadataRead, fixtureNamed}, f[0]) {
+	if len(f) < 5 || !slices.Contains([]string{pythonFile, stdlibFile, nodeFile, omission, metadataRead, pluginNeeded}, f[0]) {
 		return errDamaged
 	}
 	size, err := strconv.ParseInt(f[2], 10, 64)
@@ -90,7 +90,7 @@ func (l *log) add(record string) error {
 		l.omissions = append(l.omissions, receipt.Omission{Kind: s.name, Count: int(size), Path: receipt.Name(s.path)})
 	case metadataRead:
 		l.metadata = append(l.metadata, s)
-	case fixtureNamed:
+	case pluginNeeded:
 		l.plugins = append(l.plugins, s)
 	default:
 		l.loads = append(l.loads, s)

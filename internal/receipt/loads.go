@@ -15,7 +15,8 @@ type Loads struct {
 	ShadowingLibraries []Name `json:"shadowing_libraries,omitzero"`
 	// ShadowedProgram is a pinned one whose name leads to other bytes on the check's PATH.
 	ShadowedProgram Name `json:"shadowed_program,omitzero"`
-	// Unlocked are the loaded npm packages that the pinned lock file lacks, or whose version it or package.json rules out.
+	// Unlocked are the loaded packages whose version a lock file, a pin or package.json rules out. One without a version
+	// is a dependency that the lock file lacks.
 	Unlocked []Forbidden `json:"unlocked_packages,omitzero"`
 	// Undeclared are the installed packages that its code always imports, and that no declared requirement brings along.
 	Undeclared []Undeclared `json:"undeclared_packages,omitzero"`
