@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-apt_install git-lfs python3 gcc
+apt_install git-lfs python3 gcc bzip2 xz-utils zstd
 conda_install "$CACHE/tools" golangci-lint ruff actionlint shellcheck uv
 # Only these go on PATH: the prefix also holds a Python, which must not hide the machine's.
 mkdir -p "$CACHE/bin"

@@ -6,12 +6,16 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"compress/bzip2"
 	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
 )
 
 // maxNesting ends the search of an archive that holds itself.
@@ -22,7 +26,7 @@ var (
 	errTooDeep = fmt.Errorf("its archives are nested more than %d deep, so it can't be searched for secrets", maxNesting)
 )
 
-// InArchive reports whether unpacking a gzip, tar or zip file, and those within it, brings a secret to light.
+// InArchive reports whether unpacking a compressed, tar or zip file, and those within it, brings a secret to light.
 // A damaged stream is read as far as it goes. An error means that the search is incomplete.
 // A zip file within another archive is copied to a temporary file, as it must be read from its end.
 func (s *Set) InArchive(ctx context.Context, file io.ReaderAt, size int64) (bool, error) {
@@ -52,7 +56,7 @@ func (a archiveSearch) member(r io.Reader, depth int) error {
 	content := bufio.NewReaderSize(io.TeeReader(stoppable{a.ctx, r}, masked), 32<<10)
 	var err error
 	// A zip file that is also a program starts with a script.
-	if head, _ := content.Peek(content.Size()); bytes.Contains(head, []byte("PK\x03\x04")) && !isGzip(head) && !isTar(head) {
+	if head, _ := content.Peek(content.Size()); bytes.Contains(head, []byte("PK\x03\x04")) && decompressorFor(head) == nil && !isTar(head) {
 		err = a.innerZip(content, depth)
 	} else {
 		err = a.stream(content, depth)
@@ -66,14 +70,32 @@ func (a archiveSearch) member(r io.Reader, depth int) error {
 	return cmp.Or(err, a.ctx.Err())
 }
 
-func isGzip(head []byte) bool { return bytes.HasPrefix(head, []byte("\x1f\x8b")) }
+type decompressor func(io.Reader) (io.Reader, error)
+
+// decompressors are by the bytes that their format starts with.
+var decompressors = map[string]decompressor{
+	"\x1f\x8b":     func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
+	"BZh":          func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil },
+	"\xfd7zXZ\x00": func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) },
+	// Without concurrency it starts no goroutine, and so needs no Close.
+	"\x28\xb5\x2f\xfd": func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
+}
+
+func decompressorFor(head []byte) decompressor {
+	for magic, decompress := range decompressors {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return decompress
+		}
+	}
+	return nil
+}
 
 func isTar(head []byte) bool {
 	const magicOffset = 257
 	return len(head) > magicOffset && bytes.HasPrefix(head[magicOffset:], []byte("ustar"))
 }
 
-// stream unpacks gzip and tar, and passes over anything else.
+// stream unpacks tar and compressed files, and passes over anything else.
 func (a archiveSearch) stream(content *bufio.Reader, depth int) error {
 	switch head, _ := content.Peek(512); {
 	case isTar(head):
@@ -83,8 +105,8 @@ func (a archiveSearch) stream(content *bufio.Reader, depth int) error {
 				return err
 			}
 		}
-	case isGzip(head):
-		if unpacked, err := gzip.NewReader(content); err == nil {
+	case decompressorFor(head) != nil:
+		if unpacked, err := decompressorFor(head)(content); err == nil {
 			return a.member(unpacked, depth+1)
 		}
 	}
