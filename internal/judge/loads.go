@@ -27,6 +27,7 @@ func (j *judgement) loads() {
 		j.unpinnedParts()
 		j.undeclaredPackages()
 		j.staleInstallations()
+		j.alteredPackages()
 	}
 }
 

@@ -58,6 +58,13 @@ func (j *judgement) staleInstallations() {
 	}
 }
 
+// alteredPackages blocks a check that ran on a package which no installation would give.
+func (j *judgement) alteredPackages() {
+	if len(j.check.Altered) > 0 {
+		j.causes[verdict.AlteredPackage] = "it loaded what was edited after its package was installed: " + list(j.check.Altered)
+	}
+}
+
 func (j *judgement) loadedFrom(distribution string) bool {
 	is := func(p receipt.Package) bool { return p.Type == "pypi" && p.Name == distribution }
 	return j.check.View != nil && slices.ContainsFunc(j.check.View.LoadedPackages, is)

@@ -21,7 +21,7 @@ const (
 	// These are no loads.
 	omission     = "r" // its name is the kind of a receipt.Omission, and its size the count
 	metadataRead = "m" // a file of an installed distribution's record
-	pluginNeeded = "f" // a test file, and the module of a fixture that it names
+	pluginNeeded = "f" // a test file, and the module of a pytest plugin that it needs
 )
 
 // A load is one record of the log: kind, SHA-256, size, module name and real path, separated by tabs and

@@ -64,20 +64,12 @@ func ownersOf(entries []Entry) map[string]func(string) *Entry {
 	return owners
 }
 
-// pythonFiles has the package of each file of code. One that doesn't list its files gets its top-level modules.
+// pythonFiles has the package of each file of code.
 func pythonFiles(installed []Entry) map[string]*Entry {
 	files := map[string]*Entry{}
-	for i := range installed {
-		e := &installed[i]
-		listed := ReadFile(e.record + "/RECORD")
-		if listed == "" {
-			listed = cmp.Or(ReadFile(e.record+"/top_level.txt"), e.Name)
-		}
-		for line := range strings.Lines(listed) {
-			name, _, _ := strings.Cut(strings.TrimSpace(line), ",")
-			if ending := path.Ext(name); ending == ".py" || ending == ".so" || ending == "" {
-				files[name] = e
-			}
+	for i, e := range installed {
+		for name := range e.code() {
+			files[name] = &installed[i]
 		}
 	}
 	return files

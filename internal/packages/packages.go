@@ -21,6 +21,8 @@ type Entry struct {
 	record string
 	// requires returns a Python distribution's requirements, with their markers.
 	requires func() []string
+	// code returns a Python distribution's files of code, each with the hash that its record gives, if any.
+	code func() map[string]string
 }
 
 // records say where an installation keeps its records, relative to its top.

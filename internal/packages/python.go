@@ -28,6 +28,7 @@ func readPythonPackage(record string) []Entry {
 	e := newEntry("pypi", cmp.Or(field(header, "Name"), name), cmp.Or(field(header, "Version"), version), "")
 	e.record = record
 	e.requires = sync.OnceValue(func() []string { return readRequires(record) })
+	e.code = sync.OnceValue(func() map[string]string { return readCode(record, e.Name) })
 	if ending != "info" || e.Version == "" {
 		return nil
 	}

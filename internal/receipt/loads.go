@@ -22,6 +22,8 @@ type Loads struct {
 	Undeclared []Undeclared `json:"undeclared_packages,omitzero"`
 	// StaleInstallations of a pinned Python project gave it something that the revision doesn't.
 	StaleInstallations []StaleInstallation `json:"stale_installations,omitzero"`
+	// Altered are the loaded files of Python packages that were edited after their installation.
+	Altered []Name `json:"altered_files,omitzero"`
 	// Omissions were seen inside a test runner.
 	Omissions []Omission `json:"omissions,omitzero"`
 }

@@ -29,6 +29,7 @@ func (e *execution) recordPackages(ctx context.Context) {
 	}
 	loaded := lists.Loaded(e.record.Loaded)
 	described.LoadedPackages = packages.Names(loaded)
+	e.record.Altered = lists.Altered(e.record.Loaded)
 	if len(loaded) > 0 { // so its loads were observed, and there is a classifier
 		cwd := source.RealPath(e.spec.Cwd)
 		inNode := packages.Unlocked(loaded, e.view.Files, cwd, e.classifier.IsDeclaredForNode)

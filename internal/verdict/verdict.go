@@ -81,6 +81,7 @@ const (
 	ForbiddenVersion          Reason = "forbidden_version"
 	UndeclaredPackage         Reason = "undeclared_package"
 	StaleInstallation         Reason = "stale_installation"
+	AlteredPackage            Reason = "altered_package"
 	NoEvidence                Reason = "no_evidence"
 )
 
@@ -93,7 +94,7 @@ var table = []struct {
 	{Failed, []Reason{CleanupFailed, SourceModified, SourceShadowed, UnpinnedCodeLoaded, LineageViolation, ParityMismatch}},
 	{Blocked, []Reason{LineageInconclusive, MissingPreinstalledModule}},
 	{Failed, []Reason{TimedOut, ReportedTestFailures, NonzeroExit, UnreportedFailures, MissingOrInvalidEvidence}},
-	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, ForbiddenVersion, UndeclaredPackage, StaleInstallation, NoEvidence}},
+	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, ForbiddenVersion, UndeclaredPackage, StaleInstallation, AlteredPackage, NoEvidence}},
 }
 
 // Causes holds each reason that applies to one check, with its cause in words.
