@@ -17,7 +17,7 @@ import (
 // brings along. A fresh installation would lack them. Finish has been called.
 func (o *Observation) Undeclared(modules []receipt.Module, opened receipt.SourceFiles, seen Context) []receipt.Undeclared {
 	c := o.classifier
-	found := append(c.undeclaredInPython(modules, o.log.plugins, seen), c.undeclaredInNode(modules, opened)...)
+	found := slices.Concat(c.undeclaredInPython(modules, o.log.plugins, seen), c.unshipped(modules, seen.Products), c.undeclaredInNode(modules, opened))
 	slices.SortFunc(found, func(a, b receipt.Undeclared) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ImportedBy, b.ImportedBy))
 	})

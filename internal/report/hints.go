@@ -40,7 +40,7 @@ var nextSteps = map[verdict.Reason]string{
 	verdict.LineageInconclusive:       mendAdapter + `; the folder $ID_lineage has each run's record`,
 	verdict.MissingPreinstalledModule: `install it in the check's environment before the run, or name its folder in "env" (PYTHONPATH, NODE_PATH)`,
 	verdict.ForbiddenVersion:          "install a version that the project allows, or commit a requirement or lock file that allows this one",
-	verdict.UndeclaredPackage:         "a fresh installation would lack it: add it to the project's requirements, or stop importing it",
+	verdict.UndeclaredPackage:         "a fresh installation would lack it: add it to the project's requirements (or, if it is the project's own, to the wheel), or stop importing it",
 	verdict.StaleInstallation:         "install the project again; uninstall it under an earlier name, and remove an .egg-info that stays behind",
 	verdict.AlteredPackage:            "uninstall that package and install it again (with uv, after \"uv cache clean\"); to keep the change, build a wheel that has it",
 	verdict.TimedOut:                  raiseTimeout + `, or see where it hangs with "qualify try $ID"`,
