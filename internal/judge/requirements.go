@@ -30,6 +30,9 @@ func (j *judgement) forbiddenVersions() {
 	if len(faults) > 0 {
 		j.causes[verdict.ForbiddenVersion] = "it used " + plain.List(faults)
 	}
+	if environment := j.check.Environment; environment != nil && len(environment.BrokenFiles) > 0 {
+		j.causes[verdict.ForbiddenVersion] = "no version is allowed, as the project's requirements can't be parsed: " + plain.List(environment.BrokenFiles)
+	}
 }
 
 // undeclaredPackages blocks a check whose code needed a package that only happens to be installed.

@@ -10,6 +10,7 @@ stdlib = os.path.dirname(os.__file__)
 # A project's own modules must not stand in for the ones imported below.
 sys.path[:] = sorted(search, key=lambda entry: not entry.startswith(stdlib))
 
+import codecs
 import glob
 import json
 import platform
@@ -35,12 +36,20 @@ def requirement_class() -> Any:
     return None
 
 
+def read_text(path: str) -> str:
+    """PowerShell writes "pip freeze >requirements.txt" in UTF-16, and pip reads that."""
+    with open(path, "rb") as file:
+        encoding = "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+    with open(path, encoding=encoding, errors="replace") as file:
+        return file.read()
+
+
 def read_toml(path: str) -> Any:
     """Before Python 3.11 it takes tomli, which pytest and pip bring."""
     for name in ("tomllib", "tomli", "pip._vendor.tomli"):
-        with suppress(ImportError), open(path, encoding="utf-8-sig") as file:
-            return import_module(name).loads(file.read())
-    raise ValueError("no library reads TOML")
+        with suppress(ImportError):
+            return import_module(name).loads(read_text(path))
+    raise ImportError("no library reads TOML")
 
 
 def from_poetry(name: str, constraint: Any) -> str:
@@ -61,63 +70,102 @@ def from_poetry(name: str, constraint: Any) -> str:
     return name + ",".join(clauses)
 
 
+def name_in(requirement: str) -> str:
+    return canonical(re.split(r"[^\w.-]", requirement.strip())[0])
+
+
 def from_pyproject(path: str) -> list[str] | None:
     config = read_toml(path)
     tools = config.get("tool", {})
     if "project" not in config and "poetry" not in tools:
         return None
     project = config.get("project", {})
-    poetry = [from_poetry(*item) for item in tools.get("poetry", {}).get("dependencies", {}).items()]
+    elsewhere = [from_poetry(*item) for item in tools.get("poetry", {}).get("dependencies", {}).items()]
+    files = tools.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", [])
+    for file in [files] if isinstance(files, str) else files:
+        elsewhere += from_requirements_txt(beside(path, file))
     overrides = tools.get("uv", {}).get("override-dependencies", [])
-    replaced = {canonical(Requirement(text).name) for text in overrides}
-    dependencies = project.get("dependencies", filter(None, poetry))
-    kept = [text for text in dependencies if canonical(Requirement(text).name) not in replaced]
+    replaced = set(map(name_in, overrides))
+    dependencies = project.get("dependencies", filter(None, elsewhere))
+    kept = [text for text in dependencies if name_in(text) not in replaced]
     return [PYTHON + project.get("requires-python", ""), *kept, *overrides]
 
 
 def from_setup_cfg(path: str) -> list[str] | None:
     setup = import_module("configparser").RawConfigParser(inline_comment_prefixes="#", strict=False)
-    setup.read(path, encoding="utf-8-sig")
+    setup.read_string(read_text(path), os.path.basename(path))
     if not setup.has_section("options"):
         return None
     lines = setup.get("options", "install_requires", fallback="").splitlines()
     return [PYTHON + setup.get("options", "python_requires", fallback=""), *filter(None, lines)]
 
 
+def from_setup_py(path: str) -> list[str]:
+    """Takes the lists that are written out, in the call or in a variable that is set once. Nothing is run."""
+    ast = import_module("ast")
+    nodes = list(ast.walk(ast.parse(read_text(path), os.path.basename(path))))
+    assigned = [(target, node.value) for node in nodes if isinstance(node, ast.Assign) for target in node.targets]
+
+    def argument(keyword: str) -> Any:
+        values = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == keyword]
+        if len(values) == 1 and isinstance(values[0], ast.Name):
+            values = [value for target, value in assigned if getattr(target, "id", "") == values[0].id]
+        with suppress(ValueError):  # it is worked out
+            return ast.literal_eval(values[0]) if len(values) == 1 else None
+
+    requirements = argument("install_requires") or []
+    if isinstance(requirements, str):
+        requirements = requirements.split("\n")
+    listed = [text for text in requirements if isinstance(text, str) and text.strip()]
+    return [PYTHON + (argument("python_requires") or ""), *listed]
+
+
 def from_requirements_txt(path: str) -> list[str]:
     """Leaves out pip's options, and what is asked for by a path or an address."""
-    with open(path, encoding="utf-8-sig") as file:
-        lines = file.read().replace("\\\n", " ").splitlines()
     requirements = []
-    for line in lines:
+    for line in read_text(path).replace("\\\n", " ").splitlines():
         text = re.split(r"#|\s--", line.strip())[0].strip()
         if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", text):
-            requirements += from_requirements_txt(os.path.join(os.path.dirname(path), included[1]))
+            requirements += from_requirements_txt(beside(path, included[1]))
         elif re.fullmatch(r"\w[^/]*", text):
             requirements.append(text)
     return requirements
+
+
+def beside(path: str, name: str) -> str:
+    return os.path.join(os.path.dirname(path), name)
 
 
 # A project's own list comes first: beside one, requirements.txt is only somebody's way to work on it.
 READERS: dict[str, Callable[[str], list[str] | None]] = {
     "pyproject.toml": from_pyproject,
     "setup.cfg": from_setup_cfg,
-    "setup.py": lambda _: [],
+    "setup.py": from_setup_py,
 }
+
+
+def read_project(path: str, reader: Callable[[str], list[str] | None]) -> list[str] | None:
+    try:
+        return reader(path) if os.path.isfile(path) else None
+    except (ImportError, OSError):  # no fault of the project: a library is missing, or a file is hidden from the check
+        conflicts.append("the project's own requirements can't be read")
+    except Exception as error:  # noqa: BLE001 (each parser has errors of its own)
+        broken.append(f"{os.path.relpath(path)}: {error}")
+    return []
 
 
 def declared(folder: str) -> tuple[str, list[str]]:
     """Returns the file of the nearest project, and its requirements, with that on Python among them."""
-    for name, read in READERS.items():
+    for name, reader in READERS.items():
         path = os.path.join(folder, name)
-        if os.path.isfile(path) and (requirements := read(path)) is not None:
+        if (requirements := read_project(path, reader)) is not None:
             return path, requirements
     parent = os.path.dirname(folder)
     is_top = parent == folder or any(os.path.exists(os.path.join(folder, name)) for name in (".git", "pyproject.toml"))
     outer = ("", []) if is_top else declared(parent)
     path = os.path.join(folder, "requirements.txt")
     if os.path.basename(outer[0]) not in READERS and os.path.isfile(path):
-        return path, from_requirements_txt(path)
+        return path, read_project(path, from_requirements_txt) or []
     return outer
 
 
@@ -158,7 +206,8 @@ for distribution in metadata.distributions(path=search):
         installed.setdefault(canonical(entry[0]), entry)
 
 Requirement = requirement_class()
-conflicts = []
+conflicts: list[str] = []
+broken: list[str] = []
 for name, version, requires in installed.values():
     for text in requires if Requirement else []:
         is_for_extra = re.search(r"""; *extra == ["'][\w.-]+["']$""", text)  # as most are, and parsing each is slow
@@ -169,12 +218,7 @@ unknown = Requirement is None and any(requires for _, _, requires in installed.v
 distributions = {name: version for name, version, _ in installed.values()}
 
 installed[canonical(PYTHON)] = (PYTHON, ".".join(map(str, sys.version_info[:3])), [])
-project = None
-with suppress(Exception):  # each reader has errors of its own
-    project = declared(os.getcwd()) if Requirement else ("", [])
-if project is None:
-    conflicts.append("the project's own requirements can't be read")
-project_file, requires = project or ("", [])
+project_file, requires = declared(os.getcwd()) if Requirement else ("", [])
 forbidden = []
 for text in requires:
     problem = unmet(text)
@@ -182,7 +226,7 @@ for text in requires:
     if problem:
         conflicts.append(f"{declared_in} requires {text}, {problem}")
     if problem.startswith("but"):
-        name, version, _ = installed[canonical(Requirement(text).name)]
+        name, version, _ = installed[name_in(text)]
         forbidden.append({"name": name, "version": version, "requirement": text, "declared_in": declared_in})
 
 inventory = {
@@ -191,6 +235,7 @@ inventory = {
     "conflicts": sorted(conflicts),
     "conflicts_unknown": unknown,
     "forbidden": forbidden or None,
+    "broken_files": broken or None,
     "false_markers": sorted(false_markers),
 }
 print("\n" + json.dumps(inventory))

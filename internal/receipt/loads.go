@@ -81,6 +81,8 @@ type Environment struct {
 	ConflictsUnknown bool `json:"conflicts_unknown,omitzero"`
 	// Forbidden is what is installed in a version that the project around the check's cwd rules out.
 	Forbidden []Forbidden `json:"forbidden,omitzero"`
+	// BrokenFiles are that project's files of requirements that can't be parsed, each with the parser's words.
+	BrokenFiles []string `json:"broken_files,omitzero"`
 }
 
 // PythonItself is the name under which an interpreter is forbidden.
