@@ -124,23 +124,30 @@ func TestAnEnvironmentYetToBeMade(t *testing.T) {
 	}
 }
 
+func withScripts(scripts map[string]string) *packageJSON {
+	files := map[string]string{"taped/index.js": `const test = require("tape")`, "test.js": `require("assert")`}
+	return &packageJSON{packages.PackageJSON{Scripts: scripts}, func(name string) string { return files[name] }}
+}
+
 func TestTestScripts(t *testing.T) {
 	for script, want := range map[string]*testCommand{
 		"tsc && cross-env TZ=UTC jest --coverage -u":                   {runner: "jest", args: []string{"--coverage"}, env: map[string]string{"TZ": "UTC"}},
 		"node --experimental-vm-modules node_modules/jest/bin/jest.js": {runner: "jest", args: nil, env: map[string]string{"NODE_OPTIONS": "--experimental-vm-modules"}},
 		"npx vitest run --reporter=dot src | tee log":                  {runner: "vitest", args: []string{"src"}, env: map[string]string{}},
 		"tsx --test test/*.ts":                                         {runner: "node", args: []string{"--import=tsx", "test/*.ts"}, env: map[string]string{}},
+		"nyc node taped":                                               {runner: "tape", args: []string{"taped/index.js"}, env: map[string]string{}},
+		"node --expose-gc taped":                                       nil,
 		"node test.js":                                                 nil,
 		"eslint test/jest":                                             nil,
 	} {
-		runs := (&packageJSON{packages.PackageJSON{Scripts: map[string]string{"test": script}}}).scripted().runs
+		runs := withScripts(map[string]string{"test": script}).scripted().runs
 		same(t, append(runs, nil)[0], want)
 	}
 }
 
 func TestArgumentsReachACalledScript(t *testing.T) {
 	for call, want := range map[string][]string{"npm run unit --": {"a.js"}, "npm run unit -- --jobs=1": {"a.js", "--jobs=1"}} {
-		plan := (&packageJSON{packages.PackageJSON{Scripts: map[string]string{"pretest": "tsc", "test": call, "unit": "tap -R spec a.js"}}}).scripted()
+		plan := withScripts(map[string]string{"pretest": "tsc", "test": call, "unit": "tap -R spec a.js"}).scripted()
 		same(t, plan, testPlan{before: []string{"tsc"}, runs: []*testCommand{{runner: "tap", args: want, env: map[string]string{}}},
 			scripts: []string{call, "tap -R spec a.js"}})
 	}

@@ -16,7 +16,10 @@ import (
 )
 
 // A packageJSON has the methods that follow its scripts.
-type packageJSON struct{ packages.PackageJSON }
+type packageJSON struct {
+	packages.PackageJSON
+	read func(name string) string // a file in its folder
+}
 
 // nodeProject holds all the packages, by folder.
 type nodeProject struct {
@@ -69,7 +72,7 @@ func (p *project) readPackages(folders []string) *nodeProject {
 	byName := map[string]string{}
 	for _, dir := range folders {
 		pkg, err := packages.ReadPackageJSON(p.abs(dir))
-		n.packages[dir] = &packageJSON{pkg}
+		n.packages[dir] = &packageJSON{pkg, func(name string) string { return p.read(dir, name) }}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			p.step("package.json%s isn't valid, so its scripts were not read", where(dir))
 		}

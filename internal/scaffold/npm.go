@@ -46,7 +46,7 @@ func (pkg *packageJSON) expand(name, args string, callers []string) (commands []
 		command = strings.TrimSpace(command)
 		call := scriptCall.FindStringSubmatch(command)
 		if call == nil {
-			commands = append(commands, command)
+			commands = append(commands, pkg.throughRunner(command))
 			continue
 		}
 		called, passed, _ := strings.Cut(call[1]+" ", " -- ")
@@ -60,6 +60,30 @@ func (pkg *packageJSON) expand(name, args string, callers []string) (commands []
 		}
 	}
 	return append(commands, pkg.expand("post"+name, "", callers)...)
+}
+
+var (
+	nodeCall     = regexp.MustCompile(`^((?:.* )?)node ((?:-.* )?)([\w./-]+)$`)
+	runnerImport = regexp.MustCompile(`(?:from |require\()["'](node:test|tape)["']`)
+)
+
+// throughRunner has the runner start a file of tests that a command gives to node itself, as that writes no report.
+func (pkg *packageJSON) throughRunner(command string) string {
+	call := nodeCall.FindStringSubmatch(command)
+	if call == nil || parseTestCommand(strings.Fields(command)) != nil {
+		return command
+	}
+	wrapper, flags := call[1], call[2]
+	for _, file := range []string{call[3], call[3] + ".js", path.Join(call[3], "index.js")} {
+		switch imported := runnerImport.FindStringSubmatch(pkg.read(file)); {
+		case imported == nil:
+		case imported[1] == "node:test":
+			return wrapper + "node --test " + flags + file
+		case flags == "": // tape takes none of node's
+			return wrapper + "tape " + file
+		}
+	}
+	return command
 }
 
 // scripted reads the script "test", or else one such as "test:unit".
