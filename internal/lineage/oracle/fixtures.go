@@ -22,8 +22,8 @@ func (j *scriptJudge) fixture() *plan.Fixture {
 
 // placeFor returns the place into which a fixture's handoff leads, or -1.
 func (j *scriptJudge) placeFor(fixture *plan.Fixture) int {
-	for place, link := range j.path {
-		if link.Agent == fixture.Into && (fixture.From == "" || place > 0 && j.path[place-1].Agent == fixture.From) {
+	for place := range j.path {
+		if fixture.AppliesAt(j.path, place) {
 			return place
 		}
 	}

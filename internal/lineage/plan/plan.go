@@ -154,6 +154,11 @@ type Fixture struct {
 	Outage bool `json:"outage,omitzero"`
 }
 
+// AppliesAt reports whether the fixture is for the request into a place. That of the entry has no sender.
+func (f *Fixture) AppliesAt(path Path, place int) bool {
+	return f != nil && f.Into == path[place].Agent && (f.From == "" || place > 0 && f.From == path[place-1].Agent)
+}
+
 // A Forgery is a way in which a token's signature is invalid.
 type Forgery string
 

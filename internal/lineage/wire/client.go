@@ -65,7 +65,7 @@ func (s *Service) newCall(task *plan.Task) (c *call, token string, values placeh
 	first := s.plan.Paths[0][0].Agent
 	token = s.issuer.signIn(task, cmp.Or(s.entry.Audience, first), s.entry.Claims)
 	c = &call{transport: s.transport}
-	if f := task.Fixture; f != nil && f.Forgery != "" && f.Into == first && f.From == "" {
+	if f := task.Fixture; f.AppliesAt(s.plan.Paths[0], 0) && f.Forgery != "" {
 		token = forge(token, s.lastHeld(0), f.Forgery)
 		c.Fixture = oracle.Forged
 	} else {

@@ -49,18 +49,22 @@ func (s *Service) exchanged(token string, again reissue, refused *refusal) {
 	delete(s.run.firstHeldAt, token) // a service may give the very same token twice
 }
 
+// A formHandler also gets the request's form. Any other body is left unread.
+type formHandler func(http.ResponseWriter, *http.Request, url.Values)
+
 // withOutages answers 503 in place of a token service, where a run's fixture says so.
-func (s *Service) withOutages(next http.Handler) http.Handler {
+func (s *Service) withOutages(next formHandler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body, ok := readRequest(w, req, maxFormBytes)
 		if !ok {
 			return
 		}
-		if form, _ := url.ParseQuery(string(body)); s.isDownFor(form) {
+		form, _ := url.ParseQuery(string(body))
+		if s.isDownFor(form) {
 			answer(w, http.StatusServiceUnavailable, refusal{Code: "temporarily_unavailable"})
 			return
 		}
-		next.ServeHTTP(w, req)
+		next(w, req, form)
 	})
 }
 
@@ -77,14 +81,9 @@ func (s *Service) isDownFor(form url.Values) bool {
 }
 
 // tokenService stands before the system's own, and changes nothing.
-func (s *Service) tokenService(target *url.URL) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		body, ok := readRequest(w, req, maxFormBytes)
-		if !ok {
-			return
-		}
+func (s *Service) tokenService(target *url.URL) formHandler {
+	return func(w http.ResponseWriter, req *http.Request, form url.Values) {
 		proxy := s.reverseProxy(target)
-		form, _ := url.ParseQuery(string(body)) // any other body is passed on unread
 		if form.Get("grant_type") == tokenExchange {
 			req.Header.Del("Accept-Encoding")
 			proxy.ModifyResponse = func(response *http.Response) error {
@@ -96,7 +95,7 @@ func (s *Service) tokenService(target *url.URL) http.Handler {
 			}
 		}
 		proxy.ServeHTTP(w, req)
-	})
+	}
 }
 
 // readTokenResponse returns the token or the refusal, or neither if the service failed or turned the client itself away.

@@ -180,7 +180,7 @@ func (s *Service) describe(token string) *oracle.Token {
 func (h *handoff) fixture() *plan.Fixture {
 	path := h.plan.Paths[h.run.plan.Scripts[h.Script].Path]
 	for f := h.run.task.Fixture; f != nil && h.Script == 0; f = f.Then {
-		if f.Into == path[h.Place].Agent && (f.From == "" || f.From == path[h.Place-1].Agent) {
+		if f.AppliesAt(path, h.Place) {
 			return f
 		}
 	}

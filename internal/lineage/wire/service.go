@@ -116,7 +116,8 @@ func (s *Service) listen() error {
 		return errors.Join(err, listener.Close())
 	}
 	s.issuer.exchanged = s.exchanged
-	s.serve(listener, s.withOutages(s.issuer.routes()))
+	routes := s.issuer.routes()
+	s.serve(listener, s.withOutages(func(w http.ResponseWriter, req *http.Request, _ url.Values) { routes.ServeHTTP(w, req) }))
 	s.addresses = placeholders{"{issuer}", s.issuer.url}
 	if s.entry.TokenService != "" {
 		proxy := func(target *url.URL) http.Handler { return s.withOutages(s.tokenService(target)) }
