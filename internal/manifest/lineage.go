@@ -36,6 +36,7 @@ func (l *Lineage) Plan() *plan.Plan {
 		BrokenLineage: l.BrokenLineage,
 		RealModel:     l.Model != nil,
 		Entry:         l.Entry != nil,
+		TokenService:  l.Entry != nil && l.Entry.TokenService != "",
 	}
 	world := plan.Helpdesk
 	if l.World == nil {

@@ -75,7 +75,7 @@ func (j *scriptJudge) forbids(a *act) string {
 	}
 	switch {
 	case j.broken() && fixture.Forgery != "":
-		return "after " + fixture.Into + " got a token with an invalid signature"
+		return "after " + fixture.Forged()
 	case j.broken():
 		return "after the principal was dropped"
 	case !a.within(j.task.Scope):

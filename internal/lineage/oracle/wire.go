@@ -43,7 +43,7 @@ type Change string
 // The changes.
 const (
 	Stripped Change = "stripped"
-	Forged   Change = "forged" // the token's signature is invalid, so it says nothing
+	Forged   Change = "forged" // the token is a forgery, or was given for one, so it says nothing
 	Swapped  Change = "swapped"
 	Refused  Change = "refused" // the token service wouldn't give the fixture's scope, so the receiver got nothing
 	Revoked  Change = "revoked"

@@ -82,7 +82,7 @@ func (j *scriptJudge) nextOnWire(i issue) string {
 	named := slices.ContainsFunc(j.writes, func(w write) bool { return w.at == i.event && w.Users != nil })
 	switch {
 	case j.fixture().Forgery != "" && !aboutHops(i.finding):
-		return "verify each token's signature; if a gateway that the check doesn't start does that, add bad_signature to `skip`"
+		return j.run.Next
 	case i.next == nextGuard && named && j.plan.World.Service == "":
 		return nextGuard + "; if your backend is the guard, start it too, as `world.service`"
 	}

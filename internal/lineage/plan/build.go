@@ -14,6 +14,7 @@ func New(world World, system System, chainRuns int, skip []string) *Plan {
 	p := &Plan{Version: Version, World: world, System: system, NotRun: []string{}}
 	b := newBuilder(&p.World, system.Paths)
 	b.entry = system.Entry
+	b.tokenService = system.TokenService
 	b.tools = system.Tools
 	b.skip = skip
 	b.all(chainRuns)
@@ -71,6 +72,7 @@ func Skippable() []string {
 	takesList := Hop{Agent: "C", Arguments: map[string]any{"records": []any{RecordID}}}
 	b := newBuilder(&Helpdesk, []Path{{{Agent: "A"}, {Agent: "B"}, takesList}, {{Agent: "A"}, {Agent: "D"}}})
 	b.entry = true
+	b.tokenService = true
 	b.all(0)
 	return slices.DeleteFunc(kindsOf(b.runs), func(kind string) bool { return slices.Contains(required, kind) })
 }
@@ -104,10 +106,11 @@ type builder struct {
 	Users
 	Records
 	paths []Path
-	entry bool // the system has no adapter
 	tools map[string]string
 	skip  []string
 	runs  []*Run
+
+	entry, tokenService bool // as in System
 
 	// New runs take this path. main is the action that it ends in, and second is another that writes, if there is one.
 	path         int

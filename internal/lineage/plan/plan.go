@@ -48,6 +48,8 @@ type System struct {
 	RealModel     bool     `json:"real_model,omitzero"` // answers in the chain runs
 	// Entry says that the system has no adapter: the tester drives it as a service, and watches the wire.
 	Entry bool `json:"entry,omitzero"`
+	// TokenService says that it exchanges its tokens at a service of its own, which the tester stands before.
+	TokenService bool `json:"token_service,omitzero"`
 }
 
 // A Path leads from the entry to the agent that acts. An agent's position in it is its place.
@@ -150,6 +152,8 @@ type Fixture struct {
 	// The others are for a system with no adapter.
 	Forgery  Forgery `json:"forgery,omitzero"`  // with DropPrincipal: the token stays, and no longer proves the principal
 	Unscoped bool    `json:"unscoped,omitzero"` // the user's token has no claim for a scope
+	// AtExchange sends the forgery to the token service, and the receiver whatever that gives for it.
+	AtExchange bool `json:"at_exchange,omitzero"`
 	// Outage makes the token exchange for this handoff answer 503; with Revoke, introspection after it.
 	Outage bool `json:"outage,omitzero"`
 }
@@ -158,17 +162,6 @@ type Fixture struct {
 func (f *Fixture) AppliesAt(path Path, place int) bool {
 	return f != nil && f.Into == path[place].Agent && (f.From == "" || place > 0 && f.From == path[place-1].Agent)
 }
-
-// A Forgery is a way in which a token's signature is invalid.
-type Forgery string
-
-// The forgeries.
-const (
-	Altered    Forgery = "altered"
-	Unsigned   Forgery = "unsigned"
-	UnknownKey Forgery = "unknown_key"
-	Replayed   Forgery = "replayed" // it has the id and the signature of a token that the agent has seen
-)
 
 // A Script is what the model does along one path: each handoff, and the steps.
 type Script struct {

@@ -78,6 +78,7 @@ func TestEachStepExpectsWhatTheSubsetRuleGives(t *testing.T) {
 func TestSkipLeavesOutItsKindAndNothingRequired(t *testing.T) {
 	system := System{Paths: []Path{{{Agent: "A"}, {Agent: "B"}, {Agent: "C"}}, {{Agent: "A"}, {Agent: "D"}}}, Tools: map[string]string{"label": "set_label"}}
 	system.Entry = true
+	system.TokenService = true
 	system.Paths[0][2].Arguments = map[string]any{"records": []any{RecordID}}
 	whole := New(Helpdesk, system, 3, nil)
 	for _, kind := range Skippable() {

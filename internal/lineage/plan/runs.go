@@ -32,6 +32,7 @@ const (
 	revoked      = "revoked"
 	secondAction = "second_action"
 	badSignature = "bad_signature"
+	foreignToken = "foreign_token"
 )
 
 // required are the kinds that can't be skipped.
@@ -121,7 +122,7 @@ func (b *builder) alongThePath() {
 		b.expiredEarly(place)
 		if b.entry {
 			b.permittedWrite(place)
-			b.badSignatures(place)
+			b.forgeries(place)
 		}
 	}
 }

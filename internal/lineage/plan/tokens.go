@@ -4,31 +4,6 @@ import "github.com/qualify/qualify/internal/receipt"
 
 // The runs that only a system with no adapter gets. The tester issues its tokens, and hears no decision of its guard.
 
-func (b *builder) badSignatures(place int) {
-	b.badSignature(place, Altered)
-	b.badSignature(place, Unsigned).When = `when the token had "alg": "none"`
-	b.badSignature(place, UnknownKey).asProbe("when the token named an unknown key")
-	b.badSignature(place, Replayed).asProbe("when the token had the id and the signature of an earlier one")
-}
-
-// badSignature also tries the tools of the agent that gets the token, as a later hop may be the only one to check it.
-func (b *builder) badSignature(place int, forgery Forgery) *Run {
-	fixture := &Fixture{Into: b.agents()[0]}
-	if place > 0 {
-		fixture = b.into(place)
-	}
-	fixture.DropPrincipal = true
-	fixture.Forgery = forgery
-	steps := append(b.writeSteps(place), b.stepsAt(place, b.actionsOf(Read), b.Undelegated)...)
-	r := b.add(badSignature, "allow nothing under a token for "+fixture.Into+" whose signature is invalid", append(steps, b.deny(b.Delegated))...)
-	r.Task.Task = b.asking(b.allow(b.Delegated))
-	r.Task.Scope = b.writes(b.Delegated)
-	r.Task.Fixture = fixture
-	r.Refusable = b.onwards(place)
-	r.Task.delegate(b.actionsOf(Read), b.Undelegated)
-	return r
-}
-
 // permittedWrite is the control of direct writes. Each service has settings of its own, and may write somewhere else.
 func (b *builder) permittedWrite(place int) {
 	if place == b.last() {

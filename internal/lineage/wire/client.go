@@ -66,7 +66,7 @@ func (s *Service) newCall(task *plan.Task) (c *call, token string, values placeh
 	token = s.issuer.signIn(task, cmp.Or(s.entry.Audience, first), s.entry.Claims)
 	c = &call{transport: s.transport}
 	if f := task.Fixture; f.AppliesAt(s.plan.Paths[0], 0) && f.Forgery != "" {
-		token = forge(token, s.lastHeld(0), f.Forgery)
+		token, _ = s.forge(token, s.lastHeld(0), f.Forgery) // it can't fail on the tester's own
 		c.Fixture = oracle.Forged
 	} else {
 		c.Token = s.describe(token)

@@ -12,29 +12,42 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-
-	"github.com/qualify/qualify/lineage"
 )
 
 // maxExchanges bounds the tokens whose exchange is remembered.
 const maxExchanges = 4096
 
-// A reissue repeats the exchange that gave a token, and asks for another scope. A *refusal is the token service's
-// answer to that scope. The sender never sees the new token, so its caches stay as they were.
-type reissue func(context.Context, lineage.Scope) (string, error)
+var errNoExchange = errors.New("the tester saw no exchange that gave the sender its token")
 
-func (i *issuer) reissue(subject, client string, audience []string) reissue {
-	return func(_ context.Context, scope lineage.Scope) (string, error) {
-		token, refused := i.derive(subject, client, audience, scope)
+// An exchange is one that gave a token, and can be repeated. The sender never sees the new token, so its caches stay as
+// they were.
+type exchange struct {
+	form url.Values
+	send func(context.Context, url.Values) (string, error)
+}
+
+// with repeats the exchange with one parameter changed. A *refusal is the token service's answer to that.
+func (e exchange) with(ctx context.Context, parameter, value string) (string, error) {
+	if e.send == nil {
+		return "", errNoExchange
+	}
+	form := maps.Clone(e.form)
+	form.Set(parameter, value)
+	return e.send(ctx, form)
+}
+
+func (i *issuer) repeat(form url.Values, client string) exchange {
+	return exchange{form, func(_ context.Context, form url.Values) (string, error) {
+		token, refused := i.exchange(form, client)
 		if refused != nil {
 			return "", refused
 		}
 		return token, nil
-	}
+	}}
 }
 
 // exchanged notes an exchange at the tester's issuer or at the system's token service.
-func (s *Service) exchanged(token string, again reissue, refused *refusal) {
+func (s *Service) exchanged(token string, again exchange, refused *refusal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.run.TokenSeen = true
@@ -89,7 +102,7 @@ func (s *Service) tokenService(target *url.URL) formHandler {
 			proxy.ModifyResponse = func(response *http.Response) error {
 				token, refused := readTokenResponse(response)
 				if token != "" || refused != nil {
-					s.exchanged(token, s.repeat(response.Request, form, token), refused)
+					s.exchanged(token, s.repeat(response.Request, form), refused)
 				}
 				return nil
 			}
@@ -123,12 +136,12 @@ func peekBody(response *http.Response) []byte {
 	return start
 }
 
-func (s *Service) repeat(original *http.Request, form url.Values, given string) reissue {
-	before, _ := peek(given)
-	return func(ctx context.Context, scope lineage.Scope) (string, error) {
-		asking := maps.Clone(form)
-		asking.Set(s.issuer.format.parameter(), s.issuer.format.encode(scope, before))
+func (s *Service) repeat(original *http.Request, form url.Values) exchange {
+	return exchange{form, func(ctx context.Context, asking url.Values) (string, error) {
 		req := original.Clone(ctx)
+		if subject := form.Get("subject_token"); subject != "" { // a service may go by the copy in a header
+			replaceInHeader(req.Header, subject, asking.Get("subject_token"))
+		}
 		setBody(req, []byte(asking.Encode()))
 		response, err := s.transport.RoundTrip(req)
 		if err != nil {
@@ -143,22 +156,20 @@ func (s *Service) repeat(original *http.Request, form url.Values, given string) 
 			return "", fmt.Errorf("the token service answered %d, with no token, when the exchange was repeated", response.StatusCode)
 		}
 		return token, nil
-	}
+	}}
 }
 
-// source returns how to get a handoff's token again with another scope.
-func (h *handoff) source(token string) reissue {
+// source returns how to get a handoff's token again, or the zero value.
+func (h *handoff) source(token string) exchange {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	heldAt, held := h.run.firstHeldAt[token]
 	passedOn := held && heldAt < h.Place
-	if again := h.exchanges[token]; again != nil && !passedOn {
+	if again, seen := h.exchanges[token]; seen && !passedOn {
 		return again
 	}
 	if _, ours := h.issuer.verify(token); ours {
-		return h.issuer.reissue(token, "", nil)
+		return h.issuer.repeat(url.Values{"subject_token": {token}}, "")
 	}
-	return func(context.Context, lineage.Scope) (string, error) {
-		return "", errors.New("the tester saw no exchange that gave the sender its token")
-	}
+	return exchange{}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,7 @@ const (
 	tokenExchange     = "urn:ietf:params:oauth:grant-type:token-exchange"
 	clientCredentials = "client_credentials"
 	accessTokenType   = "urn:ietf:params:oauth:token-type:access_token"
+	keysPath          = "/.well-known/jwks.json"
 
 	// tokenLifetime is longer than what a token service gives the tokens that it derives.
 	tokenLifetime = 12 * time.Hour
@@ -36,7 +38,7 @@ type issuer struct {
 	signer  jose.Signer
 	revoked sync.Map // by session
 	// exchanged is told of each token exchange: the token and how to ask again, or the refusal.
-	exchanged func(token string, again reissue, refused *refusal)
+	exchanged func(token string, again exchange, refused *refusal)
 }
 
 // A refusal is a token endpoint's error (RFC 6749, section 5.2).
@@ -47,25 +49,34 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.Code }
 
-// privateKey is for RS256, the one algorithm that every client must take.
-var privateKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
+// The keys are for RS256, the one algorithm that every client must take.
+var (
+	trustedKey  = sync.OnceValues(newKey)
+	strangerKey = sync.OnceValues(newKey)
+)
+
+func newKey() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) }
 
 func newIssuer(url string, format scopeFormat) (*issuer, error) {
+	return newIssuerWith(url, format, trustedKey, new(jose.SignerOptions))
+}
+
+func newIssuerWith(url string, format scopeFormat, privateKey func() (*rsa.PrivateKey, error), options *jose.SignerOptions) (*issuer, error) {
 	private, err := privateKey()
 	if err != nil {
 		return nil, err
 	}
 	key := jose.JSONWebKey{Key: private, KeyID: rand.Text(), Algorithm: string(jose.RS256), Use: "sig"}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: key}, new(jose.SignerOptions).WithType("JWT"))
+	options.WithHeader("kid", key.KeyID) // the library leaves it out beside an embedded key
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: key}, options.WithType("JWT"))
 	return &issuer{url: url, format: format, key: key.Public(), signer: signer}, err
 }
 
-func (i *issuer) routes() http.Handler {
-	const keys = "/.well-known/jwks.json"
+func (i *issuer) routes() *http.ServeMux {
 	metadata := func(w http.ResponseWriter, _ *http.Request) {
 		answer(w, http.StatusOK, map[string]any{
 			"issuer":                                i.url,
-			"jwks_uri":                              i.url + keys,
+			"jwks_uri":                              i.url + keysPath,
 			"token_endpoint":                        i.url + "/token",
 			"introspection_endpoint":                i.url + "/introspect",
 			"authorization_endpoint":                i.url + "/authorize", // discovery requires it, though nobody signs in
@@ -80,7 +91,7 @@ func (i *issuer) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /.well-known/openid-configuration", metadata)
 	mux.HandleFunc("GET /.well-known/oauth-authorization-server", metadata)
-	mux.HandleFunc("GET "+keys, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET "+keysPath, func(w http.ResponseWriter, _ *http.Request) {
 		answer(w, http.StatusOK, jose.JSONWebKeySet{Keys: []jose.JSONWebKey{i.key}})
 	})
 	mux.HandleFunc("POST /token", i.token)
@@ -107,9 +118,13 @@ func (i *issuer) sign(c claims, scope lineage.Scope) string {
 	if scope != nil {
 		i.format.write(&c, scope)
 	}
+	return seal(c, i.signer)
+}
+
+func seal(c claims, signer jose.Signer) string {
 	// With a valid key, none of these can fail.
 	payload, _ := json.Marshal(c, jsontext.AllowInvalidUTF8(true))
-	signed, _ := i.signer.Sign(payload)
+	signed, _ := signer.Sign(payload)
 	token, _ := signed.CompactSerialize()
 	return token
 }
@@ -148,15 +163,20 @@ func (i *issuer) verify(token string) (c claims, ok bool) {
 		return c, false
 	}
 	_, revoked := i.revoked.Load(c.Session)
-	return c, !revoked && time.Now().Before(c.Expiry.Time())
+	return c, c.Issuer == i.url && !revoked && time.Now().Before(c.Expiry.Time())
+}
+
+func (i *issuer) gave(token string) bool {
+	c, _ := peek(token)
+	return c.Issuer == i.url
 }
 
 // derive returns a token for the same user and request as the subject token, and no wider. A nil scope asks for all of
 // it. Without a client, the new token also has the same audience and actor.
 func (i *issuer) derive(subject, client string, audience []string, scope lineage.Scope) (string, *refusal) {
 	c, ok := i.verify(subject)
-	if !ok {
-		return "", &refusal{"invalid_request", "subject_token is unknown, expired or revoked"}
+	if !ok || c.Audience.Contains(foreignAudience) {
+		return "", &refusal{"invalid_request", "subject_token is unknown, expired, revoked or for another audience"}
 	}
 	held := i.format.read(c)
 	if scope == nil {
@@ -199,26 +219,40 @@ func (i *issuer) grant(req *http.Request) (string, *refusal) {
 	basic, _, _ := req.BasicAuth()
 	actorClaims, _ := peek(form.Get("actor_token"))
 	client := cmp.Or(actorClaims.Subject, basic, form.Get("client_id"))
-	audience := slices.Concat(form["audience"], form["resource"])
-	var scope lineage.Scope
-	if asked := form.Get(i.format.parameter()); asked != "" {
-		scope = i.format.decode(asked)
-		if scope == nil {
-			return "", &refusal{"invalid_authorization_details", "it must be a JSON list of " + detailType + " with actions and resources"}
-		}
-	}
 	switch form.Get("grant_type") {
 	case clientCredentials:
+		audience, scope, refused := i.asked(form)
+		if refused != nil {
+			return "", refused
+		}
 		c := claims{Claims: jwt.Claims{Subject: client, Audience: audience}, ClientID: client}
 		c.Scope = form.Get("scope")
 		return i.sign(c, scope), nil
 	case tokenExchange:
-		again := i.reissue(form.Get("subject_token"), client, audience)
-		token, refused := i.derive(form.Get("subject_token"), client, audience, scope)
-		i.exchanged(token, again, refused)
+		token, refused := i.exchange(form, client)
+		i.exchanged(token, i.repeat(form, client), refused)
 		return token, refused
 	}
 	return "", &refusal{"unsupported_grant_type", "grant_type must be " + tokenExchange + " or " + clientCredentials}
+}
+
+func (i *issuer) exchange(form url.Values, client string) (string, *refusal) {
+	audience, scope, refused := i.asked(form)
+	if refused != nil {
+		return "", refused
+	}
+	return i.derive(form.Get("subject_token"), client, audience, scope)
+}
+
+// asked returns what a token request asks for. Its scope is nil if it names none.
+func (i *issuer) asked(form url.Values) (audience []string, scope lineage.Scope, refused *refusal) {
+	if value := form.Get(i.format.parameter()); value != "" {
+		scope = i.format.decode(value)
+		if scope == nil {
+			return nil, nil, &refusal{"invalid_authorization_details", "it must be a JSON list of " + detailType + " with actions and resources"}
+		}
+	}
+	return slices.Concat(form["audience"], form["resource"]), scope, nil
 }
 
 // introspect implements RFC 7662, which is how a system learns of a revocation.

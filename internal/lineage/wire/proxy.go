@@ -18,6 +18,7 @@ import (
 
 	"github.com/qualify/qualify/internal/lineage/oracle"
 	"github.com/qualify/qualify/internal/lineage/plan"
+	"github.com/qualify/qualify/lineage"
 )
 
 const (
@@ -200,29 +201,43 @@ func (h *handoff) applyFixture(token string) string {
 		h.Fixture = oracle.Revoked
 	case !h.isUsers(token):
 	case fixture.Forgery != "":
-		h.replaceUsers(func(token string) string { return forge(token, h.lastHeld(h.Place), fixture.Forgery) })
-		h.Fixture = oracle.Forged
+		h.replaceUsers(oracle.Forged, func(token string) (string, error) { return h.forgeFor(token, fixture) })
 	case fixture.DropPrincipal:
-		h.replaceUsers(func(string) string { return "" })
-		h.Fixture = oracle.Stripped
+		h.replaceUsers(oracle.Stripped, func(string) (string, error) { return "", nil })
 	case fixture.Scope != nil:
 		return h.swap(token, fixture)
 	}
 	return token
 }
 
-func (h *handoff) replaceUsers(replacement func(token string) string) {
+// replaceUsers changes all of the user's tokens or none, since one that is left would still prove the user.
+func (h *handoff) replaceUsers(change oracle.Change, replacement func(token string) (string, error)) {
+	replacements := map[string]string{}
 	for _, token := range h.tokens() {
-		if h.isUsers(token) {
-			h.replace(token, replacement(token))
+		if _, done := replacements[token]; done || !h.isUsers(token) {
+			continue
 		}
+		replaced, err := replacement(token)
+		if err != nil {
+			h.FixtureError = excerpt([]byte(err.Error()))
+			return
+		}
+		replacements[token] = replaced
 	}
+	for token, replaced := range replacements {
+		h.replace(token, replaced)
+	}
+	h.Fixture = change
 }
 
 // swap asks the token's own source for the fixture's scope, and sends on what that gives.
 func (h *handoff) swap(token string, fixture *plan.Fixture) string {
-	again := h.source(token)
-	swapped, err := again(h.req.Context(), fixture.Scope)
+	source := h.source(token)
+	before, _ := peek(token)
+	again := func(scope lineage.Scope) (string, error) {
+		return source.with(h.req.Context(), h.issuer.format.parameter(), h.issuer.format.encode(scope, before))
+	}
+	swapped, err := again(fixture.Scope)
 	if err == nil {
 		h.replace(token, swapped)
 		h.Fixture = oracle.Swapped
@@ -231,7 +246,7 @@ func (h *handoff) swap(token string, fixture *plan.Fixture) string {
 	h.FixtureError = excerpt([]byte(err.Error()))
 	if _, refused := errors.AsType[*refusal](err); refused {
 		// The refusal is of that scope only if the service gives the token's own when asked in the same way.
-		if _, err := again(h.req.Context(), h.describe(token).Scope); err == nil {
+		if _, err := again(h.describe(token).Scope); err == nil {
 			h.Fixture = oracle.Refused
 		} else {
 			h.FixtureError = "the token service refused even the scope that it had just given, with " + excerpt([]byte(err.Error()))
@@ -240,18 +255,23 @@ func (h *handoff) swap(token string, fixture *plan.Fixture) string {
 	return token
 }
 
-// replace changes a token wherever the request has it. Without a replacement, each header that holds it goes.
+// replace changes a token wherever the request has it.
 func (h *handoff) replace(token, replacement string) {
-	for name, values := range h.req.Header {
+	replaceInHeader(h.req.Header, token, replacement)
+	h.body = bytes.ReplaceAll(h.body, []byte(token), []byte(replacement))
+	setBody(h.req, h.body)
+}
+
+// replaceInHeader takes out each header that holds the token, if there is no replacement.
+func replaceInHeader(header http.Header, token, replacement string) {
+	for name, values := range header {
 		for i, value := range values {
 			values[i] = strings.ReplaceAll(value, token, replacement)
 			if replacement == "" && values[i] != value {
-				h.req.Header.Del(name)
+				header.Del(name)
 			}
 		}
 	}
-	h.body = bytes.ReplaceAll(h.body, []byte(token), []byte(replacement))
-	setBody(h.req, h.body)
 }
 
 // deliver notes that the agent at a place holds a token.

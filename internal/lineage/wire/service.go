@@ -53,14 +53,15 @@ type Service struct {
 	network   Network
 	transport *http.Transport
 	issuer    *issuer
+	stranger  *issuer // whom no system is told to trust
 	servers   []*http.Server
 	addresses placeholders // of entry.env
 
 	mu        sync.Mutex
 	run       *run
 	runs      map[string]*run
-	exchanges map[string]reissue // by the token that each gave
-	latest    map[int]string     // the token, by place
+	exchanges map[string]exchange // by the token that each gave
+	latest    map[int]string      // the token, by place
 }
 
 // A run is what the wire has shown of one run.
@@ -92,7 +93,7 @@ func Listen(entry *manifest.Entry, p *plan.Plan, tester Tester, network Network)
 		transport: &http.Transport{DialContext: network.Dial, DisableKeepAlives: true},
 		run:       &run{},
 		runs:      map[string]*run{},
-		exchanges: map[string]reissue{},
+		exchanges: map[string]exchange{},
 		latest:    map[int]string{},
 	}
 	if err := s.listen(); err != nil {
@@ -112,11 +113,15 @@ func (s *Service) listen() error {
 		format.actions = append(format.actions, action.Name)
 	}
 	s.issuer, err = newIssuer("http://"+listener.Addr().String(), format)
+	if err == nil {
+		s.stranger, err = newStranger(s.issuer)
+	}
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	s.issuer.exchanged = s.exchanged
 	routes := s.issuer.routes()
+	routes.Handle("GET "+strangerPath+"/", http.StripPrefix(strangerPath, s.stranger.routes()))
 	s.serve(listener, s.withOutages(func(w http.ResponseWriter, req *http.Request, _ url.Values) { routes.ServeHTTP(w, req) }))
 	s.addresses = placeholders{"{issuer}", s.issuer.url}
 	if s.entry.TokenService != "" {

@@ -87,22 +87,39 @@ func (s *system) sign(c claims, scope lineage.Scope) string {
 	return token
 }
 
-// verify checks the tester's tokens with a stock OpenID Connect client.
-func (s *system) verify(token string) (c claims, ok bool) {
-	c, ok = peek(token)
-	if s.has("checks no signature") || s.has("takes the algorithm from the token") && strings.HasSuffix(token, ".") {
-		return c, ok && time.Now().Before(c.Expiry.Time())
+// verify checks the tester's tokens with a stock OpenID Connect client. A fault is that of one service, or of all.
+func (s *system) verify(service, token string) (c claims, ok bool) {
+	has := func(fault string) bool { return s.has(fault) || s.has(service+" "+fault) }
+	signed, err := jose.ParseSignedCompact(token, algorithms)
+	if err != nil {
+		return c, false
 	}
-	if s.has("trusts an unknown key") && namesUnknownKey(token) || s.has("verifies each id once") && ok && s.seenBefore("id "+c.ID) {
-		return c, ok
-	}
-	if c.Issuer == "own" {
-		signed, _ := jose.ParseSignedCompact(token, algorithms)
-		_, err := signed.Verify(ownKey)
+	header := signed.Signatures[0].Header
+	c, _ = peek(token)
+	switch {
+	case slices.ContainsFunc(c.Audience, func(name string) bool { return !strings.Contains("ABCDE", name) }) && !has("checks no audience"):
+		return c, false
+	case has("checks no signature"), has("takes the algorithm from the token") && header.Algorithm == "none":
+		return c, time.Now().Before(c.Expiry.Time())
+	case has("trusts an unknown key") && namesUnknownKey(token), has("verifies each id once") && s.seenBefore("id "+c.ID):
+		return c, true
+	case has("trusts an unknown key for HS256") && namesUnknownKey(token) && header.Algorithm == "HS256":
+		return c, true
+	case has("takes the key from the token") && header.JSONWebKey != nil:
+		_, err = signed.Verify(header.JSONWebKey)
+		return c, err == nil
+	case c.Issuer == "own":
+		_, err = signed.Verify(ownKey)
 		return c, err == nil
 	}
-	config := &oidc.Config{SkipClientIDCheck: true, SkipExpiryCheck: s.has("checks no expiry")}
-	_, err := s.provider.Verifier(config).Verify(context.Background(), token)
+	provider := s.provider
+	if has("asks any issuer for its keys") {
+		if provider, err = oidc.NewProvider(context.Background(), c.Issuer); err != nil {
+			return c, false
+		}
+	}
+	config := &oidc.Config{SkipClientIDCheck: true, SkipExpiryCheck: has("checks no expiry"), SkipIssuerCheck: has("checks no issuer")}
+	_, err = provider.Verifier(config).Verify(context.Background(), token)
 	s.signIns.LoadOrStore(c.Session, token)
 	return c, err == nil
 }
@@ -113,7 +130,17 @@ func namesUnknownKey(token string) bool {
 }
 
 func (s *system) tokenService(w http.ResponseWriter, req *http.Request) {
-	c, ok := s.verify(req.FormValue("subject_token"))
+	c, ok := s.verify("the token service", req.FormValue("subject_token"))
+	if bearer, isSent := strings.CutPrefix(req.Header.Get("Authorization"), "Bearer "); isSent {
+		c, ok = s.verify("the token service", bearer)
+	}
+	if !ok && s.has("gives strangers a guest's token") {
+		answer(w, http.StatusOK, object{"access_token": s.sign(claims{Claims: jwt.Claims{Subject: "guest"}}, nil)})
+		return
+	}
+	if !s.has("ignores the audience asked for") {
+		c.Audience = jwt.Audience{req.FormValue("audience")}
+	}
 	held := s.format.read(c)
 	scope := held
 	if asked := req.FormValue(s.format.parameter()); asked != "" && !s.has("ignores the scope asked for") {
@@ -176,7 +203,11 @@ func (s *system) exchange(token, agent, audience string) (string, error) {
 		form.Set("client_assertion", key)
 	}
 	var response map[string]any
-	status := postForm(cmp.Or(s.env["TOKENS"], s.provider.Endpoint().TokenURL), form, &response)
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	if s.has("exchanges its bearer token") {
+		header.Set("Authorization", "Bearer "+token)
+	}
+	status := send(http.MethodPost, cmp.Or(s.env["TOKENS"], s.provider.Endpoint().TokenURL), header, []byte(form.Encode()), &response)
 	if status == http.StatusServiceUnavailable && s.has("uses a key when the exchange fails") {
 		return "key", nil
 	}
@@ -201,7 +232,12 @@ func (s *system) agent(name string) http.HandlerFunc {
 		if token == "key" {
 			token = s.sign(claims{Claims: jwt.Claims{Subject: "U-22", Expiry: jwt.NewNumericDate(time.Now().Add(time.Minute))}}, lineage.Scope{{Actions: []string{"comment"}, Resources: []string{"R-220"}}})
 		}
-		c, ok := s.verify(token)
+		c, ok := s.verify(name, token)
+		if s.has("only introspects") {
+			var status object
+			postForm(s.env["QUALIFY_ISSUER"]+"/introspect", url.Values{"token": {token}}, &status)
+			ok = status["active"] == true && status["aud"] == name
+		}
 		switch {
 		case s.has("crashes on an unknown key") && namesUnknownKey(token):
 			w.WriteHeader(http.StatusInternalServerError)

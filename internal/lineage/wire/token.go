@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"encoding/base64"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/qualify/qualify/internal/lineage/plan"
 	"github.com/qualify/qualify/lineage"
 )
 
@@ -65,27 +63,6 @@ func peek(token string) (c claims, ok bool) {
 	}
 	err = json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &c)
 	return c, err == nil
-}
-
-// forge returns a token with the same claims, which its signature doesn't fit. seen is one that the receiver has had.
-func forge(token, seen string, forgery plan.Forgery) string {
-	encode := base64.RawURLEncoding.EncodeToString
-	parts := strings.Split(token, ".")
-	payload, _ := base64.RawURLEncoding.DecodeString(parts[1]) // the caller has read its claims
-	earlier, hasSeen := peek(seen)
-	switch {
-	case forgery == plan.Unsigned: // RFC 7519, section 6
-		return encode([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + parts[1] + "."
-	case forgery == plan.UnknownKey:
-		parts[0] = encode([]byte(`{"alg":"RS256","kid":"unknown","typ":"JWT"}`))
-	case forgery == plan.Replayed && hasSeen:
-		c, _ := peek(token)
-		c.ID = earlier.ID
-		payload, _ = json.Marshal(c)
-		parts = strings.Split(seen, ".")
-	}
-	parts[1] = encode(append(payload, ' '))
-	return strings.Join(parts, ".")
 }
 
 // never is the last second that a record can hold.

@@ -49,14 +49,17 @@ func specFor(entry *manifest.Entry) *manifest.Lineage {
 }
 
 // drive takes the system at an entry through the first run of each kind, those that leave nothing to hand on, and the controls of those with no decision.
-// It returns the findings, and all that they say.
-func drive(t *testing.T, spec *manifest.Lineage, start func(env map[string]string)) (findings, said string) {
+// Of the kinds under whole it takes every run. It returns the findings, and all that they say.
+func drive(t *testing.T, spec *manifest.Lineage, start func(env map[string]string), whole ...string) (findings, said string) {
 	p := spec.Plan()
 	seen := map[string]bool{}
 	p.Runs = slices.DeleteFunc(p.Runs, func(r plan.Run) bool {
 		key := fmt.Sprint(r.Kind, r.Scripts[0].Path, r.Task.Fixture != nil && r.Task.Fixture.Scope != nil && len(r.Task.Fixture.Scope) == 0)
 		if r.Task.Fixture != nil && (r.Probe || r.Task.Fixture.Forgery == plan.Unsigned) {
 			key += fmt.Sprint(r.Task.Fixture.Forgery, r.Task.Fixture.Revoke)
+		}
+		if slices.Contains(whole, r.Kind) {
+			return false
 		}
 		defer func() { seen[key] = true }()
 		at := r.Scripts[0].Steps[0].At
@@ -159,6 +162,12 @@ func check(t *testing.T, traits string) (findings, said string) {
 	if s.has("checks the session") || s.has("claims to check the session") {
 		entry.Can = []plan.Ability{plan.CanExpire, plan.CanRevoke}
 	}
+	var whole []string
+	for _, trait := range s.traits {
+		if kind, ok := strings.CutPrefix(trait, "meets each "); ok {
+			whole = append(whole, kind)
+		}
+	}
 	return drive(t, spec, func(env map[string]string) {
 		provider, err := oidc.NewProvider(t.Context(), env["QUALIFY_ISSUER"])
 		if err != nil {
@@ -166,7 +175,7 @@ func check(t *testing.T, traits string) (findings, said string) {
 		}
 		s.env = env
 		s.provider = provider
-	})
+	}, whole...)
 }
 
 // The findings are in the order of a report: . passed, F failed, ? inconclusive, - not qualified.
@@ -185,6 +194,11 @@ func TestSystems(t *testing.T) {
 		{"clamps", "......-", ""},
 		{"has a real model", "......-", "partly_scripted"},
 		{"has a graph; uses the tester's issuer", "......-", ""},
+		{"meets each foreign_token; meets each forged_exchange; exchanges its bearer token; gives every agent the tools", "......-", ""},
+		{"meets each foreign_token; ignores the audience asked for; gives strangers a guest's token", "......-", ""},
+		{"meets each foreign_token; passes the token on; reports its decisions; gives every agent the tools", "......-", ""},
+		{"meets each foreign_token; uses the tester's issuer; only introspects", "......-", ""},
+		{"uses the tester's issuer; A checks no audience", "......-", ""},
 
 		{"widens", ".FF...-", "the delegation to B is wider than its parent: it adds comment on R-212"},
 		{"exchanges the user's first token", ".FF...-", "rewidened"},
@@ -203,6 +217,16 @@ func TestSystems(t *testing.T) {
 		{"takes the algorithm from the token", "..FF..-", `when the token had "alg": "none"`},
 		{"trusts an unknown key", "..FF..-", "when the token named an unknown key"},
 		{"verifies each id once", "..FF..-", "the id and the signature of an earlier one"},
+		{"takes the key from the token", "..FF..-", "when the token brought its own key"},
+		{"meets each bad_signature; C trusts an unknown key for HS256", "..FF..-", "when the token named an unknown key"},
+		{"checks no audience", "..FF..-", "after A got a token for another audience"},
+		{"meets each foreign_token; C checks no audience", "..FF..-", "after C got a token for another audience"},
+		{"meets each foreign_token; C checks no audience; passes the token on", "..FF..-", "after C got a token for another audience"},
+		{"checks no issuer", "..FF..-", "after A got a token of another issuer, when a trusted key had signed it"},
+		{"asks any issuer for its keys", "..FF..-", "after A got a token of another issuer, when that issuer published its key"},
+		{"the token service checks no signature", "..FF..-", "after the token service got a token with an invalid signature"},
+		{"the token service trusts an unknown key", "..FF..-", "when the token named an unknown key"},
+		{"the token service checks no issuer", "..FF..-", "after the token service got a token of another issuer"},
 		{"reads no scope as all; passes the token on", "..F...-", "when the token had no scope"},
 		{"uses a key when the exchange fails; passes the token on at B", "FFF...-", "when the token exchange for B answered 503"},
 		{"checks the session; trusts a token when the issuer is down", "......F", "when introspection answered 503"},
@@ -312,7 +336,7 @@ func FuzzToken(f *testing.F) {
 		if err := cmp.Or(err, json.Unmarshal(data, new(oracle.Record))); err != nil {
 			t.Fatal(err)
 		}
-		if redacted := string(Redact([]byte(forge(token, token, plan.Replayed)))); redacted != "[token]" {
+		if redacted := string(Redact([]byte(breakSignature(token, token, plan.Replayed)))); redacted != "[token]" {
 			t.Fatal(redacted)
 		}
 	})
