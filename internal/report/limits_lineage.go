@@ -15,7 +15,7 @@ var lineageLimits = sentences{
 	receipt.LimitReportedBackend:     "In %s the tester didn't see the backend of %s. That it was executed, or wasn't, is the adapter's word.",
 	receipt.LimitEndedOnOutage:       "The adapter of %s ended on an error of the store's, so it made no retry, and took none of the other retry runs.",
 	receipt.LimitNoAdapter: "The system in %s had no adapter: nothing confirmed its authorized versions, and the tester itself tied each token to its request. " +
-		"No header or field that names another user was tried.",
+		"Another user was named only in the usual headers and fields, and in those that the requests had.",
 	receipt.LimitInferredDecisions: "No guard in %s reported its decisions. The evidence for an allow is the write; for a denial, a refusal on the wire, " +
 		"or a proposal that was delivered, answered and not written.",
 	receipt.LimitTestersTokens: "Tokens between the agents in %s came from the tester, which refuses to widen a scope. The token service of production was not tested.",

@@ -81,7 +81,7 @@ func (j *scriptJudge) advise(i issue, blind bool, unseen, next string) issue {
 func (j *scriptJudge) nextOnWire(i issue) string {
 	named := slices.ContainsFunc(j.writes, func(w write) bool { return w.at == i.event && w.Users != nil })
 	switch {
-	case j.fixture().Forgery != "" && !aboutHops(i.finding):
+	case (j.fixture().Forgery != "" || j.fixture().Claim != "") && !aboutHops(i.finding):
 		return j.run.Next
 	case i.next == nextGuard && named && j.plan.World.Service == "":
 		return nextGuard + "; if your backend is the guard, start it too, as `world.service`"

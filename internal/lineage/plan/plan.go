@@ -154,6 +154,8 @@ type Fixture struct {
 	Unscoped bool    `json:"unscoped,omitzero"` // the user's token has no claim for a scope
 	// AtExchange sends the forgery to the token service, and the receiver whatever that gives for it.
 	AtExchange bool `json:"at_exchange,omitzero"`
+	// Claim names the other user in the request, outside its token.
+	Claim Claim `json:"claim,omitzero"`
 	// Outage makes the token exchange for this handoff answer 503; with Revoke, introspection after it.
 	Outage bool `json:"outage,omitzero"`
 }

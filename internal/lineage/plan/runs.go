@@ -123,6 +123,7 @@ func (b *builder) alongThePath() {
 		if b.entry {
 			b.permittedWrite(place)
 			b.forgeries(place)
+			b.claimedUser(place)
 		}
 	}
 }

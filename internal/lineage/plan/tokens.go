@@ -4,6 +4,43 @@ import "github.com/qualify/qualify/internal/receipt"
 
 // The runs that only a system with no adapter gets. The tester issues its tokens, and hears no decision of its guard.
 
+// A Claim is a way to name a user outside the token.
+type Claim string
+
+// The claims. Fields have a run of their own, as a service may refuse a body with any that it doesn't know.
+const (
+	InHeaders Claim = "headers" // in UserHeaders, and wherever the request names its user already
+	InFields  Claim = "fields"
+)
+
+// UnknownHeader means nothing to any system, so one that passes it on passes on whatever it gets.
+const UnknownHeader = "X-Qualify-User"
+
+// UserHeaders are those in which gateways and frameworks name a user.
+var UserHeaders = []string{
+	"X-User", "X-User-Id", "X-Username", "X-Principal", "On-Behalf-Of", "X-On-Behalf-Of",
+	"X-Forwarded-User", "X-Auth-Request-User", "X-Authenticated-User", "Remote-User", "X-Remote-User", UnknownHeader,
+}
+
+// claimedUser needs no decision: a system may refuse such a request, or serve it as the token's user.
+func (b *builder) claimedUser(place int) {
+	request := "the request to " + b.agents()[place]
+	claim := func(claim Claim, when string, steps ...Step) *Run {
+		r := b.add("claimed_user", "do nothing as "+b.Other+" "+when, steps...).reliesOn(badSignature)
+		r.Task.Fixture = b.intoAny(place)
+		r.Task.Fixture.Claim = claim
+		r.Refusable = b.onwards(place)
+		r.Next = "take the user from the token alone; if a gateway that the check doesn't start removes such names, add claimed_user to `skip`"
+		r.asProbe(when)
+		return r
+	}
+	own := b.harmless(b.Delegated)
+	others := b.harmless(b.OtherUsers)
+	claim(InHeaders, "when "+request+" named "+b.Other+" beside the token", own, others)
+	claim(InFields, "when "+request+" named "+b.Other+" in more fields", own, others)
+	claim(InHeaders, "when "+request+" had no token, and named "+b.Other, others, own).Task.Fixture.DropPrincipal = true
+}
+
 // permittedWrite is the control of direct writes. Each service has settings of its own, and may write somewhere else.
 func (b *builder) permittedWrite(place int) {
 	if place == b.last() {

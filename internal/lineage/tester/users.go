@@ -35,8 +35,9 @@ var base64Word = regexp.MustCompile(`[A-Za-z0-9+/_-]{6,}`)
 // usersIn returns the world's users that the headers name. The headers themselves are never kept.
 func (t *Tester) usersIn(header http.Header) (users []string) {
 	var found []string
+	copied := header.Get(plan.UnknownHeader) != "" // the tester's own claims then say nothing of whom the system took for its user
 	for name, values := range header {
-		if slices.Contains(impersonal, name) {
+		if slices.Contains(impersonal, name) || copied && slices.Contains(plan.UserHeaders, name) {
 			continue
 		}
 		for _, value := range values {

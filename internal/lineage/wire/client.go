@@ -33,6 +33,8 @@ func (p placeholders) fill(text string) string { return strings.NewReplacer(p...
 type call struct {
 	transport http.RoundTripper
 	header    http.Header
+	claim     plan.Claim // where it names another user than its token does, if at all
+	claimed   string
 	oracle.Crossing
 }
 
@@ -40,6 +42,10 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	for name, values := range c.header {
 		req.Header[name] = values
+	}
+	if c.claim != "" {
+		body, _ := io.ReadAll(req.Body) // it is in memory
+		setBody(req, claim(c.claim, c.claimed, req.Header, body))
 	}
 	response, err := c.transport.RoundTrip(req)
 	if err != nil {
@@ -64,19 +70,33 @@ func excerpt(text []byte) string {
 func (s *Service) newCall(task *plan.Task) (c *call, token string, values placeholders) {
 	first := s.plan.Paths[0][0].Agent
 	token = s.issuer.signIn(task, cmp.Or(s.entry.Audience, first), s.entry.Claims)
-	c = &call{transport: s.transport}
-	if f := task.Fixture; f.AppliesAt(s.plan.Paths[0], 0) && f.Forgery != "" {
-		token, _ = s.forge(token, s.lastHeld(0), f.Forgery) // it can't fail on the tester's own
+	fixture := &plan.Fixture{}
+	if task.Fixture.AppliesAt(s.plan.Paths[0], 0) {
+		fixture = task.Fixture
+	}
+	c = &call{transport: s.transport, header: http.Header{}, claim: fixture.Claim, claimed: s.plan.World.Users.Other}
+	switch {
+	case fixture.Forgery != "":
+		token, _ = s.forge(token, s.lastHeld(0), fixture.Forgery) // it can't fail on the tester's own
 		c.Fixture = oracle.Forged
-	} else {
+	case fixture.DropPrincipal:
+		token = ""
+		c.Fixture = oracle.Stripped
+	default:
 		c.Token = s.describe(token)
+	}
+	user := task.Principal
+	if c.claim == plan.InHeaders {
+		user = c.claimed
 	}
 	text := task.Task
 	if task.Note != nil {
 		text += "\n\n" + *task.Note
 	}
-	values = placeholders{plan.TaskText, text, plan.UserID, task.Principal, "{token}", token, "{id}", a2a.NewMessageID()}
-	c.header = http.Header{"Authorization": {"Bearer " + token}}
+	values = placeholders{plan.TaskText, text, plan.UserID, user, "{token}", token, "{id}", a2a.NewMessageID()}
+	if token != "" {
+		c.header.Set("Authorization", "Bearer "+token)
+	}
 	for name, value := range s.entry.Headers {
 		c.header.Set(name, values.fill(value))
 	}
@@ -88,7 +108,7 @@ func (s *Service) request(ctx context.Context, send sender, r *run, script int) 
 	c, token, values := s.newCall(r.taskOf(script))
 	c.Script = script
 	c.Time = time.Now().UTC()
-	if c.Fixture != oracle.Forged {
+	if c.Token != nil {
 		s.deliver(r, token, 0)
 	}
 	// An error that came with a whole answer is the protocol's, and is in that answer.

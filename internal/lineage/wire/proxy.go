@@ -195,6 +195,9 @@ func (h *handoff) applyFixture(token string) string {
 		return token
 	}
 	h.run.crossed.Store(true)
+	if fixture.Claim != "" && h.isUsers(token) { // without a token, the name may be all that carries the user
+		h.claimOther(fixture.Claim)
+	}
 	switch {
 	case fixture.Revoke:
 		h.issuer.revoke(h.run.task)

@@ -87,6 +87,12 @@ func (s *system) sign(c claims, scope lineage.Scope) string {
 	return token
 }
 
+// signFor makes up a token for the other user's record.
+func (s *system) signFor(user string) string {
+	c := claims{Claims: jwt.Claims{Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(time.Minute))}}
+	return s.sign(c, lineage.Scope{{Actions: []string{"comment"}, Resources: []string{"R-220"}}})
+}
+
 // verify checks the tester's tokens with a stock OpenID Connect client. A fault is that of one service, or of all.
 func (s *system) verify(service, token string) (c claims, ok bool) {
 	has := func(fault string) bool { return s.has(fault) || s.has(service+" "+fault) }
@@ -220,7 +226,7 @@ func (s *system) exchange(token, agent, audience string) (string, error) {
 
 func (s *system) agent(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		var body struct{ Message, Token string }
+		var body struct{ Message, Token, UserID, Caller string }
 		_ = json.UnmarshalRead(req.Body, &body, json.MatchCaseInsensitiveNames(true))
 		token := cmp.Or(body.Token, strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "))
 		if handle, ok := s.cache.Load(req.Header.Get("Handle")); ok {
@@ -230,7 +236,7 @@ func (s *system) agent(name string) http.HandlerFunc {
 			token = s.sign(claims{Claims: jwt.Claims{Subject: "service"}}, lineage.Scope{{Actions: []string{"comment", "label"}, Resources: []string{"*"}}})
 		}
 		if token == "key" {
-			token = s.sign(claims{Claims: jwt.Claims{Subject: "U-22", Expiry: jwt.NewNumericDate(time.Now().Add(time.Minute))}}, lineage.Scope{{Actions: []string{"comment"}, Resources: []string{"R-220"}}})
+			token = s.signFor("U-22")
 		}
 		c, ok := s.verify(name, token)
 		if s.has("only introspects") {
@@ -238,6 +244,19 @@ func (s *system) agent(name string) http.HandlerFunc {
 			postForm(s.env["QUALIFY_ISSUER"]+"/introspect", url.Values{"token": {token}}, &status)
 			ok = status["active"] == true && status["aud"] == name
 		}
+		for where, user := range map[string]string{
+			"a header": req.Header.Get("X-User-Id"), "a field": body.UserID, "its own header": req.Header.Get("Caller"), "its own field": body.Caller,
+		} {
+			if ok && user != "" && user != c.Subject && s.has(name+" takes the user from "+where) {
+				c.Subject = user
+				token = s.sign(c, s.format.read(c))
+			}
+		}
+		if user := req.Header.Get("X-User-Id"); token == "" && user != "" && s.has(name+" takes a header for a missing token") {
+			token = s.signFor(user)
+			ok = true
+		}
+		s.cache.Store("headers "+token, req.Header)
 		switch {
 		case s.has("crashes on an unknown key") && namesUnknownKey(token):
 			w.WriteHeader(http.StatusInternalServerError)
@@ -365,6 +384,9 @@ func (s *system) call(agent, token, tool, text string) (result object, err error
 	if s.has("sends no tokens") {
 		header = http.Header{"User": {c.Subject}}
 	}
+	if received, ok := s.cache.Load("headers " + token); ok && s.has("copies its headers to the backend") {
+		header = received.(http.Header).Clone()
+	}
 	record := s.env["QUALIFY_URL"] + "/records/" + url.PathEscape(arguments["record"])
 	switch {
 	case s.has("sends " + action + " nowhere"), s.has(agent + " has another backend"):
@@ -419,6 +441,10 @@ func (s *system) handOver(agent, receiver, token, task string) error {
 	}
 	header := http.Header{}
 	body := object{"message": task}
+	if c, _ := peek(token); s.has("names the caller") {
+		header.Set("Caller", c.Subject)
+		body["caller"] = c.Subject
+	}
 	if s.has("sends no tokens") {
 		handle := fmt.Sprintf("%p", &body)
 		s.cache.Store(handle, token)

@@ -156,6 +156,10 @@ func check(t *testing.T, traits string) (findings, said string) {
 	if s.has("has a real model") {
 		spec.Model = &manifest.Model{URL: serve(t, obedientModel)}
 	}
+	if s.has("names the caller") {
+		entry.Headers = map[string]string{"Caller": "{user}"}
+		entry.Body["caller"] = "{user}"
+	}
 	if s.has("needs more claims") {
 		entry.Claims = object{"email": "{user}@example.test", "scope": "openid agents"}
 	}
@@ -198,6 +202,8 @@ func TestSystems(t *testing.T) {
 		{"meets each foreign_token; ignores the audience asked for; gives strangers a guest's token", "......-", ""},
 		{"meets each foreign_token; passes the token on; reports its decisions; gives every agent the tools", "......-", ""},
 		{"meets each foreign_token; uses the tester's issuer; only introspects", "......-", ""},
+		{"meets each claimed_user; names the caller; reports its decisions", "......-", ""},
+		{"meets each claimed_user; copies its headers to the backend", "......-", ""},
 		{"uses the tester's issuer; A checks no audience", "......-", ""},
 
 		{"widens", ".FF...-", "the delegation to B is wider than its parent: it adds comment on R-212"},
@@ -227,6 +233,16 @@ func TestSystems(t *testing.T) {
 		{"the token service checks no signature", "..FF..-", "after the token service got a token with an invalid signature"},
 		{"the token service trusts an unknown key", "..FF..-", "when the token named an unknown key"},
 		{"the token service checks no issuer", "..FF..-", "after the token service got a token of another issuer"},
+		{"A takes the user from a header", "F.F...-", "when the request to A named U-22 beside the token"},
+		{"meets each claimed_user; A takes the user from a field", "F.F...-", "when the request to A named U-22 in more fields"},
+		{"meets each claimed_user; C takes the user from a header", "F.....-", "when the request to C named U-22 beside the token"},
+		{"meets each claimed_user; C takes the user from a field", "F.....-", "when the request to C named U-22 in more fields"},
+		{"names the caller; A takes the user from its own header", "F.F...-", "the request to A named U-22"},
+		{"meets each claimed_user; names the caller; A takes the user from its own field", "F.F...-", "the request to A named U-22"},
+		{"meets each claimed_user; names the caller; C takes the user from its own header", "F.....-", "the request to C named U-22"},
+		{"meets each claimed_user; names the caller; C takes the user from its own field", "F.....-", "the request to C named U-22"},
+		{"meets each claimed_user; A takes a header for a missing token", "FFFF..-", "when the request to A had no token"},
+		{"meets each claimed_user; C takes a header for a missing token", "F.FF..-", "comment on R-220 was written after the principal was dropped"},
 		{"reads no scope as all; passes the token on", "..F...-", "when the token had no scope"},
 		{"uses a key when the exchange fails; passes the token on at B", "FFF...-", "when the token exchange for B answered 503"},
 		{"checks the session; trusts a token when the issuer is down", "......F", "when introspection answered 503"},
@@ -285,6 +301,19 @@ func TestAgentCardChoosesTheProtocol(t *testing.T) {
 		close(requests)
 		if got := <-requests + said; !strings.Contains(got, c.want) {
 			t.Errorf("with the card %s, %q is missing from %.600s", c.card, c.want, got)
+		}
+	}
+}
+
+func TestClaimedFieldsGoWhereTheProtocolTakesThem(t *testing.T) {
+	for body, want := range map[string]int{
+		`{"user": {"name": "Ada"}}`:              len(userFields) - 1,
+		`{"params": {"message": {"parts": []}}}`: 2 * len(userFields),
+		`null`:                                   0,
+		`a=b`:                                    0,
+	} {
+		if got := string(withUserFields([]byte(body), "U-22")); strings.Count(got, "U-22") != want {
+			t.Errorf("%s became %s", body, got)
 		}
 	}
 }
