@@ -43,9 +43,12 @@ func (lists Lists) Unpinned(ctx context.Context, loaded []*Entry, tracked receip
 			continue
 		}
 		pins := readPins(file)
+		declaredIn, _ := filepath.Rel(cwd, file)
 		for _, e := range older {
+			if pins.lost(e) && isRequiredIn(path.Dir(file), e) {
+				found = append(found, receipt.Forbidden{Name: e.Name, DeclaredIn: declaredIn})
+			}
 			if wanted := pins.unmetBy(e); wanted != nil && pins.gave(e, lists) && source.OnceHeld(ctx, file, e.Version) {
-				declaredIn, _ := filepath.Rel(cwd, file)
 				found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: strings.Join(wanted, " or "), DeclaredIn: declaredIn})
 			}
 		}
@@ -96,6 +99,18 @@ func (p pythonPins) unmetBy(e *Entry) []string {
 		return nil
 	}
 	return wanted
+}
+
+// lost reports whether a lock file lacks what Poetry installed, as after a merge. Poetry then refuses to install,
+// while uv and PDM lock anew.
+func (p pythonPins) lost(e *Entry) bool {
+	return p.installer == "poetry" && p.versions[ImportName(e.Name)] == nil && e.installer() == p.installer
+}
+
+// isRequiredIn reports whether a folder's pyproject.toml has a package as a key, or at the start of a string.
+func isRequiredIn(folder string, e *Entry) bool {
+	required := regexp.MustCompile(`(?m)(?:^|["'])` + regexp.QuoteMeta(strings.ToValidUTF8(ImportName(e.Name), "")) + `\b`)
+	return required.MatchString(ImportName(ReadFile(folder + "/pyproject.toml")))
 }
 
 // gave reports whether a package seems to have been installed from the file: by the lock's own tool, or with all that
