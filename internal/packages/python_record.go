@@ -55,5 +55,6 @@ func (lists Lists) isAltered(file, sha256 string) bool {
 	case slices.ContainsFunc(lists.Python(), recordsIt): // two packages may hold one file
 		return false
 	}
-	return owner.IsFromWheel() // conda and the system patch theirs
+	// Conda and the system patch their packages, and whoever supplies a Python may patch the pip that comes with it.
+	return owner.IsFromWheel() && owner.Name != "pip"
 }
