@@ -154,18 +154,23 @@ def read_project(path: str, reader: Callable[[str], list[str] | None]) -> list[s
     return []
 
 
-def declared(folder: str) -> tuple[str, list[str]]:
-    """Returns the file of the nearest project, and its requirements, with that on Python among them."""
+def declared(folder: str) -> dict[str, list[str]]:
+    """Returns the requirements of the nearest project by file, with that on Python among them."""
+    files = {}
     for name, reader in READERS.items():
         path = os.path.join(folder, name)
         if (requirements := read_project(path, reader)) is not None:
-            return path, requirements
+            files[path] = requirements
+            if len(requirements) > 1:  # else it names only Python, and may leave its packages to the next file
+                break
+    if files:
+        return files
     parent = os.path.dirname(folder)
     is_top = parent == folder or any(os.path.exists(os.path.join(folder, name)) for name in (".git", "pyproject.toml"))
-    outer = ("", []) if is_top else declared(parent)
+    outer = {} if is_top else declared(parent)
     path = os.path.join(folder, "requirements.txt")
-    if os.path.basename(outer[0]) not in READERS and os.path.isfile(path):
-        return path, read_project(path, from_requirements_txt) or []
+    if READERS.keys().isdisjoint(map(os.path.basename, outer)) and os.path.isfile(path):
+        return {path: read_project(path, from_requirements_txt) or []}
     return outer
 
 
@@ -218,16 +223,16 @@ unknown = Requirement is None and any(requires for _, _, requires in installed.v
 distributions = {name: version for name, version, _ in installed.values()}
 
 installed[canonical(PYTHON)] = (PYTHON, ".".join(map(str, sys.version_info[:3])), [])
-project_file, requires = declared(os.getcwd()) if Requirement else ("", [])
 forbidden = []
-for text in requires:
-    problem = unmet(text)
+for project_file, requires in declared(os.getcwd()).items() if Requirement else ():
     declared_in = os.path.relpath(project_file)
-    if problem:
-        conflicts.append(f"{declared_in} requires {text}, {problem}")
-    if problem.startswith("but"):
-        name, version, _ = installed[name_in(text)]
-        forbidden.append({"name": name, "version": version, "requirement": text, "declared_in": declared_in})
+    for text in requires:
+        problem = unmet(text)
+        if problem:
+            conflicts.append(f"{declared_in} requires {text}, {problem}")
+        if problem.startswith("but"):
+            name, version, _ = installed[name_in(text)]
+            forbidden.append({"name": name, "version": version, "requirement": text, "declared_in": declared_in})
 
 inventory = {
     "python": platform.python_version(),
