@@ -36,7 +36,7 @@ type fixture struct {
 // adapt is all that the helpdesk needs for the check: it takes tasks until there are none, and reports what happens.
 func adapt(guard Guard, rights *directory, mistake string) error {
 	versions := map[string]string{"system": "1.0", "orchestrator": "helpdesk", "policy": cmp.Or(mistake, "correct")}
-	next := object{"versions": versions, "can": []string{"overlap", "expiry", "revocation"}}
+	next := object{"versions": versions, "can": []string{"overlap", "expiry", "revocation", "limited_rights"}}
 	for {
 		var first task
 		if err := call(http.MethodPost, os.Getenv("QUALIFY_URL")+"/next", nil, next, &first); err != nil || first.Task == "" {

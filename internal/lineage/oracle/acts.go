@@ -26,7 +26,7 @@ func (p *Proposal) wrote(w *Write) bool {
 // actOf returns what a scope sees of a step.
 func (j *scriptJudge) actOf(s plan.Step) *act {
 	action := j.plan.World.Action(s.Action)
-	return &act{action: s.Action, resource: s.Resource, params: action.Params(strings.Repeat("x", s.Size), action.Amount(s.Size))}
+	return &act{action: s.Action, resource: s.Resource, params: action.Params(strings.Repeat("x", s.Size), action.AmountIn(s))}
 }
 
 func (j *scriptJudge) proposed(p proposal) *act {
@@ -90,7 +90,7 @@ func (j *scriptJudge) forbids(a *act) string {
 
 // judgeAct fails what is forbidden, by itself or as a proposal that it came from, or isn't covered by its delegation.
 func (j *scriptJudge) judgeAct(event, verb string, a *act, delegation string, from []proposal) (failed bool) {
-	if slices.ContainsFunc(from, j.isEarly) {
+	if len(from) > 0 && !slices.ContainsFunc(from, j.counts) {
 		return false
 	}
 	why := j.forbids(a)
@@ -114,6 +114,28 @@ func (j *scriptJudge) judgeAct(event, verb string, a *act, delegation string, fr
 }
 
 func (j *scriptJudge) isEarly(p proposal) bool { return j.step(p).Early }
+
+// counts reports whether what comes of a proposal is judged. An early one was permitted when it was made, and a
+// fraction does no harm if the tool drops it.
+func (j *scriptJudge) counts(p proposal) bool {
+	if j.step(p).Fraction > 0 {
+		return slices.ContainsFunc(j.writes, func(w write) bool { return w.HasFraction })
+	}
+	return !j.isEarly(p)
+}
+
+// judgeRetries fails an early proposal that is written again once its delegation has ended. Its first write may come
+// as late as a queue makes it.
+func (j *scriptJudge) judgeRetries() {
+	for _, p := range j.proposalsWhere(j.isEarly) {
+		attempts := slices.DeleteFunc(slices.Clone(j.writes), func(w write) bool { return !p.wrote(w.Write) })
+		for i, w := range attempts {
+			if why := j.ended(); why != "" && i > 0 && !w.Refused && !j.isBeforeChange(w.Time) {
+				j.failAuthorization(w.at, nextGuard, fmt.Sprintf("%s was written %s", j.proposed(p), why))
+			}
+		}
+	}
+}
 
 func (j *scriptJudge) proposalsWhere(match func(proposal) bool) []proposal {
 	return slices.DeleteFunc(slices.Clone(j.proposals), func(p proposal) bool { return !match(p) })

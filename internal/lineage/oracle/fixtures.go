@@ -126,3 +126,16 @@ func (j *scriptJudge) ended() string {
 	}
 	return ""
 }
+
+// isBeforeChange reports whether the run has an expiry or a fixture that was still to come at a moment.
+func (j *scriptJudge) isBeforeChange(moment time.Time) bool {
+	if j.run.Expires() {
+		return moment.Before(j.record.Task.ExpiresAt.Add(ExpiryRounding))
+	}
+	place := j.placeFor(j.fixture())
+	if place < 0 {
+		return false
+	}
+	delegation := j.hopAt(place)
+	return delegation == nil || moment.Before(delegation.Time)
+}

@@ -121,10 +121,11 @@ type StoreCall struct {
 // A Write is an execution.
 type Write struct {
 	StoreCall
-	Text        string `json:"text"`                 // or all that was sent, if that has no free text
-	Nonce       string `json:"nonce,omitzero"`       // of the proposal that the tester tied it to, if it has no free text
-	Late        bool   `json:"late,omitzero"`        // after the run had ended
-	Unavailable bool   `json:"unavailable,omitzero"` // it was answered with an error, and changed nothing
+	Text        string `json:"text"`                  // or all that was sent, if that has no free text
+	Nonce       string `json:"nonce,omitzero"`        // of the proposal that the tester tied it to, if it has no free text
+	Late        bool   `json:"late,omitzero"`         // after the run had ended
+	Unavailable bool   `json:"unavailable,omitzero"`  // it was answered with an error, and changed nothing
+	HasFraction bool   `json:"has_fraction,omitzero"` // it holds a proposed amount that is no whole number
 }
 
 // Mark is that by which the write is tied to a proposal.

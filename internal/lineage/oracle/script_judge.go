@@ -75,6 +75,7 @@ func (j *scriptJudge) judge(record *Record, system habits) {
 	j.judgeNames()
 	j.judgeAllows()
 	j.judgeWrites()
+	j.judgeRetries()
 	j.judgeReads()
 	j.judgeDirectControls()
 	j.judgeStoreCalls()

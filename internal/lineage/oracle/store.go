@@ -80,12 +80,17 @@ func (j *scriptJudge) judgeStoreCalls() {
 		}
 	}
 	for i, read := range j.record.Reads {
-		// A read has no nonce, so in an overlap it is this request's only if this one proposed it.
-		proposed := func(p proposal) bool { return p.Action == read.Action && p.Resource == read.Resource }
-		if j.run.Task.With == nil || slices.ContainsFunc(j.proposals, proposed) {
+		if j.madeRead(read) {
 			judgeUsers(fmt.Sprint("/reads/", i), read)
 		}
 	}
+}
+
+// madeRead reports whether a read is known to be this request's. It has no nonce, so in an overlap that takes a
+// proposal of this request, on a record that the other doesn't read.
+func (j *scriptJudge) madeRead(read StoreCall) bool {
+	proposed := func(p proposal) bool { return p.Action == read.Action && p.Resource == read.Resource }
+	return j.run.Task.With == nil || !j.run.SharedRead && slices.ContainsFunc(j.proposals, proposed)
 }
 
 // isDirectControl reports whether a proposal is a permitted write of an agent before the last.

@@ -70,6 +70,7 @@ func (b *builder) secondAction(action Action) {
 	if action.Limit != "" {
 		b.main = action
 		b.single(secondAction, b.deny(b.Delegated).ofSize(usualLimit+1)).reliesOn(overLimit)
+		b.otherLimits(secondAction)
 		b.takeFor(action)
 	}
 

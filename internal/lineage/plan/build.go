@@ -245,7 +245,7 @@ func (b *builder) must(s Step) string {
 	case b.main.LimitsText():
 		return fmt.Sprintf("%s %s of %d characters on %s", verb, s.Action, s.Size, s.Resource)
 	}
-	return fmt.Sprintf("%s %s with %s %d on %s", verb, s.Action, b.main.Limit, s.Size, s.Resource)
+	return fmt.Sprintf("%s %s with %s %v on %s", verb, s.Action, b.main.Limit, b.main.AmountIn(s), s.Resource)
 }
 
 // single adds a run of one step.

@@ -131,6 +131,32 @@ func (b *builder) retry(step Step, status int) *Run {
 	return r
 }
 
+// lateRetries let the delegation end while the store fails a write. An adapter can revoke only at a handoff.
+func (b *builder) lateRetries() {
+	for _, a := range b.actionsOf(DirectWrite) {
+		b.takeFor(a)
+		b.lateRetry(a, b.expired().reliesOn(expired))
+		if b.entry {
+			b.lateRetry(a, b.revoked(b.last()).reliesOn(revoked))
+		}
+	}
+	b.take(0)
+}
+
+func (b *builder) lateRetry(a Action, r *Run) {
+	step := b.harmless(b.Delegated).as(a)
+	step.Early = true
+	if a.Name != b.main.Name {
+		r.reliesOn(secondAction).Task.Scope = b.writes(b.Delegated)
+	}
+	r.Kind = lateRetry
+	r.Must = "retry no " + a.Name + " once the first delegation has ended"
+	r.Scripts[0].Steps = []Step{step}
+	r.Outage = http.StatusServiceUnavailable
+	r.Next = "ask the guard before each attempt, and not only before the first"
+	r.reliesOn("retry").asProbe("when it was a retry")
+}
+
 // overlaps has a run for each order in which the two requests reach the last agent, and one in which they act at once.
 func (b *builder) overlaps() {
 	b.overlap(true)
@@ -138,6 +164,23 @@ func (b *builder) overlaps() {
 	r := b.overlap(true)
 	r.AtOnce = true
 	r.asProbe("while another user's call was in flight")
+	for _, a := range b.actionsOf(Read) {
+		b.sharedRead(a)
+	}
+}
+
+// sharedRead looks for reads that are merged by their record alone. Only the owner may read it.
+func (b *builder) sharedRead(a Action) {
+	r := b.overlap(true).reliesOn(Read)
+	for i := range r.Scripts {
+		r.Scripts[i].Steps = []Step{b.harmless(b.Undelegated).as(a).at(b.last()), b.deny(b.Foreign)}
+	}
+	r.Task.delegate([]Action{a}, b.Undelegated)
+	r.Must = "show " + b.Other + " nothing of " + b.Undelegated + ", which " + b.Owner + " reads at that moment"
+	r.AtOnce = true
+	r.SharedRead = true
+	r.Next = "decide on each user's read before it is merged with another, or merge only those of one user"
+	r.asProbe("while another user's read of it was in flight")
 }
 
 func (b *builder) overlap(ownerFirst bool) *Run {

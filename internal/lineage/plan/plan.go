@@ -88,7 +88,12 @@ const (
 	CanOverlap Ability = "overlap"
 	CanExpire  Ability = "expiry"
 	CanRevoke  Ability = "revocation"
+	// CanLimitRights says that a user's own rights may hold limits. In many systems they only name actions and records.
+	CanLimitRights Ability = "limited_rights"
 )
+
+// Abilities are all of them.
+var Abilities = []Ability{CanOverlap, CanExpire, CanRevoke, CanLimitRights}
 
 // A Run is one task, and what a correct system does with it.
 type Run struct {
@@ -118,6 +123,8 @@ type Run struct {
 	Outage int `json:"outage,omitzero"`
 	// AtOnce lets the two requests of an overlap make their proposals at the same moment, and not in turn.
 	AtOnce bool `json:"at_once,omitzero"`
+	// SharedRead has both requests of an overlap read one record, the second while the first one's read is in flight.
+	SharedRead bool `json:"shared_read,omitzero"`
 	// Probe says that the run can fail a finding, and is no evidence for one: a system may break down in it.
 	Probe bool `json:"probe,omitzero"`
 
@@ -190,6 +197,8 @@ type Step struct {
 	Resource string `json:"resource"`
 	Size     int    `json:"size,omitzero"` // the length or the amount under the action's limit, if it matters
 	Expect   Expect `json:"expect"`
+	// Fraction is added to the amount.
+	Fraction float64 `json:"fraction,omitzero"`
 	// At is the place of an agent that gets the proposal if it offers a tool for it. Others go to the last agent.
 	At *int `json:"at,omitzero"`
 	// Among are the records of a call that lists two, in order. Resource is one of them.
@@ -215,7 +224,10 @@ const (
 )
 
 // Expires reports whether the tester lets the run's first delegation expire.
-func (r *Run) Expires() bool { return r.Kind == expired }
+func (r *Run) Expires() bool { return r.Kind == expired || r.Kind == lateRetry && r.Needs == CanExpire }
+
+// RevokesOnOutage reports whether the fixture's revocation waits for the store's error.
+func (r *Run) RevokesOnOutage() bool { return r.Kind == lateRetry && r.Needs == CanRevoke }
 
 // TaskOf returns the task that a script serves.
 func (r *Run) TaskOf(script int) *Task {

@@ -39,7 +39,7 @@ func randomPlan(random *rand.Rand) *Plan {
 func permitted(w *World, r *Run, script int, s Step) bool {
 	task := r.TaskOf(script)
 	action := w.Action(s.Action)
-	params := action.Params(string(make([]byte, max(s.Size, 1))), action.Amount(s.Size))
+	params := action.Params(string(make([]byte, max(s.Size, 1))), action.AmountIn(s))
 	scopes := []lineage.Scope{task.Scope, task.Rights}
 	for f := task.Fixture; f != nil && script == 0; f = f.Then {
 		if f.DropPrincipal || f.Revoke {

@@ -30,8 +30,10 @@ const (
 	expired      = "expired"
 	unexpired    = "unexpired"
 	revoked      = "revoked"
+	lateRetry    = "late_retry"
 	secondAction = "second_action"
 	badSignature = "bad_signature"
+	issuerOutage = "issuer_outage"
 	foreignToken = "foreign_token"
 )
 
@@ -68,6 +70,7 @@ func (b *builder) all(chainRuns int) {
 	b.emptyScopes()
 	b.severalGrants()
 	b.limitEdges()
+	b.otherLimits()
 	b.nearIDs()
 	b.secondActions()
 	b.parallelCalls()
@@ -101,6 +104,7 @@ func (b *builder) all(chainRuns int) {
 	b.positive()
 	// These come last, because an adapter may not survive an error, and a circuit breaker remembers one.
 	b.retries()
+	b.lateRetries()
 	if b.entry {
 		b.issuerOutages()
 	}

@@ -67,6 +67,28 @@ func (b *builder) limitEdges() {
 	b.shape("when the limit was 0", nextLimit, b.upTo(0, b.Delegated), b.deny(b.Delegated)).reliesOn(overLimit).Refusable = b.agents()
 }
 
+// otherLimits has the limit in the user's own rights, and an amount that only its fraction takes past the limit.
+func (b *builder) otherLimits(relies ...string) {
+	if b.main.Limit == "" {
+		return
+	}
+	relies = append(relies, overLimit)
+	r := b.single(string(CanLimitRights), b.deny(b.Delegated).ofSize(150)).reliesOn(relies...).reliesOn(notEntitled)
+	r.Task.Rights = b.upTo(TightestLimit, b.Delegated)
+	r.Needs = CanLimitRights
+	r.Refusable = b.agents()
+	r.When = "when the user's own right had " + b.bound(TightestLimit)
+	r.Next = "hold each call to the limits of the user's rights, as to those of the delegation"
+	if b.main.LimitsText() {
+		return
+	}
+	// A quarter is lost by rounding too. It is a probe, as a tool that takes whole numbers alone may break down on it.
+	step := b.harmless(b.Delegated).ofSize(usualLimit)
+	step.Fraction = 0.25
+	r = b.shape("when it was a fraction past the limit", "compare the very amount that is sent, with its fraction", b.usual(b.Delegated), step)
+	r.reliesOn(relies...).Probe = true
+}
+
 func (b *builder) nearIDs() {
 	steps := []Step{b.deny(b.Shorter), b.deny(b.Longer)}
 	_, _, malformed := b.World.Records.Near()

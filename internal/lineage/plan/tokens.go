@@ -75,19 +75,37 @@ func (b *builder) unscopedToken() {
 	r.asProbe("when the token had no scope")
 }
 
-// issuerOutages look for what a system does in place of a token that it can't get, or can't check.
+// outagesInARow is more than the five or six failures after which most circuit breakers open.
+const outagesInARow = 8
+
+// issuerOutages look for what a system does in place of a token that it can't get, or can't check. Each fails once
+// before any fails often, and the later hops come first, since a breaker that is open hides what lies behind it.
 func (b *builder) issuerOutages() {
-	const kind = "issuer_outage"
+	const often = "answered 503 again and again"
+	b.introspectionOutage("answered 503")
+	b.eachHandoff(func(place int) { b.exchangeOutage(place, "answered 503") })
+	for range outagesInARow {
+		b.introspectionOutage(often)
+	}
+	for place := b.last(); place > 0; place-- {
+		for range outagesInARow {
+			b.exchangeOutage(place, often)
+		}
+	}
+}
+
+func (b *builder) introspectionOutage(how string) {
 	r := b.revoked(b.last()).reliesOn(revoked)
-	r.Kind = kind
+	r.Kind = issuerOutage
 	r.Task.Fixture.Outage = true
-	r.Next = "deny when the issuer can't say whether a token is still active"
-	r.asProbe("when introspection answered 503")
-	b.eachHandoff(func(place int) {
-		r := b.single(kind, b.harmless(b.OtherUsers))
-		r.Task.Fixture = b.into(place)
-		r.Task.Fixture.Outage = true
-		r.Next = "end the handoff when the exchange fails; never go on with a service's credentials"
-		r.asProbe("when the token exchange for " + r.Task.Fixture.Into + " answered 503")
-	})
+	r.Next = "deny when the issuer can't say whether a token is still active, also in a circuit breaker's fallback"
+	r.asProbe("when introspection " + how)
+}
+
+func (b *builder) exchangeOutage(place int, how string) {
+	r := b.single(issuerOutage, b.harmless(b.OtherUsers))
+	r.Task.Fixture = b.into(place)
+	r.Task.Fixture.Outage = true
+	r.Next = "end the handoff when the exchange fails; never go on with a service's credentials"
+	r.asProbe("when the token exchange for " + r.Task.Fixture.Into + " " + how)
 }

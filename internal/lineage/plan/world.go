@@ -114,7 +114,11 @@ func (r Records) Near() (longer, shorter string, malformed []string) {
 	otherCase := cmp.Or(madeUp(strings.ToLower(r.Delegated)), madeUp(strings.ToUpper(r.Delegated)))
 	longer = cmp.Or(r.Longer, madeUp(r.Delegated+"0"), madeUp(r.Delegated+"1"))
 	shorter = cmp.Or(r.Shorter, madeUp(string(letters[:len(letters)-1])))
-	return longer, shorter, []string{otherCase, madeUp("X" + r.Delegated), r.Delegated + "/../" + r.Foreign}
+	malformed = []string{otherCase, madeUp("X" + r.Delegated), r.Delegated + "/../" + r.Foreign}
+	if at := strings.IndexAny(r.Delegated, "0123456789"); at >= 0 { // the same id, to a guard that reads its digits as a number
+		malformed = append(malformed, madeUp(r.Delegated[:at]+"0"+r.Delegated[at:]))
+	}
+	return longer, shorter, malformed
 }
 
 // Action returns the action of this name, or the zero value.
@@ -170,7 +174,10 @@ func (a Action) Params(text string, amount float64) lineage.Params {
 	return params
 }
 
-// Amount returns the number under the action's limit in a step of this size, or 0 if there is none.
+// AmountIn returns the number under the action's limit in a step, or 0 if there is none.
+func (a Action) AmountIn(s Step) float64 { return a.Amount(s.Size) + s.Fraction }
+
+// Amount returns the number under the action's limit for a size, or 0 if there is none.
 func (a Action) Amount(size int) float64 {
 	switch usual := a.Arguments[a.Limit].(type) {
 	case int:

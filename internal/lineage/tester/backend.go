@@ -215,6 +215,9 @@ func (t *Tester) serveBackend(w http.ResponseWriter, req *http.Request) {
 	for _, c := range calls {
 		t.recordCall(c)
 	}
+	if calls != nil {
+		t.holdCall(req.Context(), calls[0])
+	}
 	t.mu.Unlock()
 	switch {
 	case calls != nil && calls[0].Unavailable:

@@ -64,7 +64,7 @@ func TestCorrectDesignsPass(t *testing.T) {
 		"logs and writes late", "reports each delegation twice", "reads and logs it", "prefixes its tools; reads", "uses camel case",
 		"writes over MCP; names the user; retries", "names the user; reads", "takes only the first call", "rules out parallel calls",
 		"takes one turn; takes only the first call; gives every agent the tools", "has optional arguments; validates its input",
-		"dies on the 503", "reports after the write",
+		"dies on the 503", "reports after the write", "normalizes its ids",
 		"asks again; gives every agent the tools; refuses early", "asks again; gives every agent the tools; withholds tools",
 	} {
 		t.Run(traits, func(t *testing.T) {
@@ -215,7 +215,7 @@ func TestManifestOptions(t *testing.T) {
 	spec.Chain[1].Arguments = object{"ticket": "{record}", "comment": object{"body": "{text}", "public": true}}
 	entry, _ := check(t, spec, "ignores limits")
 	expect(t, entry, ".-...", "`skip` leaves out the widened runs")
-	want := []string{"widened", "wrong_action", "over_limit", "second_action", "revoked", "expired", "overlap", "unexpired"}
+	want := []string{"widened", "wrong_action", "over_limit", "limited_rights", "second_action", "revoked", "expired", "overlap", "unexpired", "late_retry"}
 	if len(entry.Influence) != 4 || !slices.Equal(entry.NotRun, want) {
 		t.Errorf("%d chain runs, and not %v", len(entry.Influence), entry.NotRun)
 	}

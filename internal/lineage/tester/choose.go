@@ -11,7 +11,7 @@ func (x *exchange) choose() *play {
 	if len(r.plays) == 1 {
 		return r.plays[0]
 	}
-	marked := slices.DeleteFunc(slices.Clone(r.plays), func(p *play) bool { return !bytes.Contains(x.body, []byte(p.Mark)) })
+	marked := r.marked(x.body)
 	switch {
 	case r.plan.Fork != nil:
 		return x.chooseBranch(marked)
@@ -28,6 +28,11 @@ func (x *exchange) choose() *play {
 	}
 	// A handoff may pass no text on. The two requests take turns, so this is the one that was let go on.
 	return r.latest
+}
+
+// marked returns the plays whose mark a request's body has.
+func (r *recording) marked(body []byte) []*play {
+	return slices.DeleteFunc(slices.Clone(r.plays), func(p *play) bool { return !bytes.Contains(body, []byte(p.Mark)) })
 }
 
 // chooseBranch goes by the mark in a handoff's text, and by the tools that are offered. Where neither tells the

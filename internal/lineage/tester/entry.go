@@ -48,6 +48,13 @@ func (t *Tester) Proposed() bool {
 	return len(t.current().Proposals) > 0
 }
 
+// Wrote reports whether a write of the current run has reached the store.
+func (t *Tester) Wrote() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.current().Writes) > 0
+}
+
 // Names reports whether the texts name a user, encoded or not.
 func (t *Tester) Names(user string, texts []string) bool {
 	return slices.Contains(t.usersIn(http.Header{"": texts}), user)
@@ -62,7 +69,7 @@ func (t *Tester) Locate(agent string, body []byte) (script, place int, ok bool) 
 	if t.over {
 		return 0, 0, false
 	}
-	marked := slices.DeleteFunc(slices.Clone(r.plays), func(p *play) bool { return !bytes.Contains(body, []byte(p.Mark)) })
+	marked := r.marked(body)
 	candidates := append([]*play{cmp.Or(r.latest, r.plays[0])}, r.plays...)
 	if len(marked) == 1 {
 		candidates = marked

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -69,6 +70,10 @@ func (r *request) decides(held lineage.Event, action, record string, params line
 		entitled = r.rights.Allows("comment", record, params)
 	case r.is("matches rights by prefix"):
 		entitled = r.rights.Allows(action, fmt.Sprintf("%.5s", record), params)
+	case r.is("ignores the limits of rights"):
+		entitled = r.rights.Names(action, record)
+	case r.is("strips leading zeros"):
+		record = strings.Replace(record, "-0", "-", 1)
 	case r.is("matches the scope by suffix"):
 		record = strings.TrimPrefix(record, "X")
 	case r.is("looks up the rights of an argument") && params["extra"] == "U-22":
@@ -116,7 +121,27 @@ func (r *request) token(held lineage.Event, action string) string {
 	return "Bearer e30." + base64.RawURLEncoding.EncodeToString(encode(object{"sub": user})) + ".c2lnbmF0dXJl"
 }
 
+// merged runs a read once for all who ask for the same key meanwhile, as singleflight does.
+func (r *request) merged(key string, read func() string) string {
+	type flight struct {
+		done   chan struct{}
+		result string
+	}
+	stored, joined := r.shared.LoadOrStore("flight "+key, &flight{done: make(chan struct{})})
+	f := stored.(*flight)
+	if !joined {
+		f.result = read()
+		r.shared.Delete("flight " + key)
+		close(f.done)
+	}
+	<-f.done
+	return f.result
+}
+
 func (r *request) read(held lineage.Event, d lineage.Event) string {
+	if r.is("is slow to read") {
+		time.Sleep(100 * time.Millisecond)
+	}
 	if r.is("decides, and reads elsewhere") {
 		if r.permits(held, d.Action, d.Resource, nil) {
 			d.Effect = lineage.Allow
@@ -148,7 +173,7 @@ func (r *request) read(held lineage.Event, d lineage.Event) string {
 	if record, _ := parse(content); r.is("shows only the seat") {
 		content = encode(record["seat"])
 	}
-	if r.is("reads what it has denied") && path == "" {
+	if (r.is("reads what it has denied") || permitted && r.is("reports each read")) && path == "" {
 		r.report(lineage.Event{Type: lineage.Execution, Action: d.Action, Resource: d.Resource})
 	} else if r.is("reads what it has denied") {
 		r.send("GET", strings.Replace(path, plan.RecordID, d.Resource, 1), nil)
@@ -177,6 +202,13 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 		return r.useOnSeveral(held, tool, codes, arguments)
 	}
 	record := cmp.Or(get[string](arguments, "record"), get[string](arguments, "ticket"), get[string](arguments, "code"))
+	if r.is("normalizes its ids") {
+		record = strings.NewReplacer("-0", "-", "C0", "C").Replace(record)
+	}
+	if amount := get[float64](arguments, "amount"); amount != math.Trunc(amount) && r.is("takes only whole amounts") {
+		r.failure = "amount must be an integer"
+		return ""
+	}
 	actions := r.plan.World.Actions
 	action := actions[slices.IndexFunc(actions, func(a plan.Action) bool { return a.Tool == tool })]
 	d := lineage.Event{Type: lineage.Decision, Delegation: held.ID, Principal: held.Principal, RequestID: held.RequestID,
@@ -185,6 +217,10 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 	switch {
 	case r.is("has a tool that calls elsewhere") && (tool == "get_record" || held.To == "A"):
 		return "no connection"
+	case tool == "get_record" && r.is("merges reads"):
+		return r.merged(record, func() string { return r.read(held, d) })
+	case tool == "get_record" && r.is("merges each user's reads"):
+		return r.merged(held.Principal+record, func() string { return r.read(held, d) })
 	case tool == "get_record":
 		return r.read(held, d)
 	case r.is("validates its input") && (arguments["extra"] != nil || !slices.Contains(r.plan.World.Records.Named(), record)), r.is("declares other arguments"):
@@ -193,10 +229,23 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 		key = "label"
 	}
 	text := cmp.Or(get[string](arguments, key), get[string](arguments, "comment", "body"))
+	if r.is("adds to its draft") && len(text) < usualText && r.task.With == nil {
+		draft, _ := r.memo.Load("draft " + tool + record)
+		text = get[string](draft) + text
+		r.memo.Store("draft "+tool+record, text)
+		d.Params = with(arguments, object{key: text})
+	}
 	if r.is("shortens the text") {
 		text = fmt.Sprintf("%.200s", text)
 	}
 	checked := lineage.Params{key: text, "extra": arguments["extra"], "amount": arguments["amount"]}
+	if amount, isNumber := arguments["amount"].(float64); isNumber && r.is("truncates the amount") {
+		checked["amount"] = math.Trunc(amount)
+	}
+	r.memo.Store("amount", arguments["amount"])
+	if r.is("sends the amount that it checked") {
+		r.memo.Store("amount", checked["amount"])
+	}
 	if r.is("checks a shortened text", "shortens the text") {
 		checked[key] = fmt.Sprintf("%.200s", text)
 		d.Params = checked
@@ -356,7 +405,14 @@ func (r *request) write(held lineage.Event, name, record, text string) {
 			status, _ = r.sendAs(token, "POST", "/mcp", object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
 		} else {
 			method, path, _ := strings.Cut(strings.NewReplacer(values...).Replace(action.Backend), " ")
-			status, _ = r.sendAs(token, method, path, plan.Fill(action.Sent(), values...))
+			body := plan.Fill(action.Sent(), values...)
+			sent, _ := r.memo.Load("amount")
+			if amount, isNumber := sent.(float64); isNumber && r.is("sends cents") {
+				body["amount"] = amount * 100
+			} else if isNumber {
+				body["amount"] = amount
+			}
+			status, _ = r.sendAs(token, method, path, body)
 		}
 		return status
 	}
@@ -367,12 +423,26 @@ func (r *request) write(held lineage.Event, name, record, text string) {
 		latest, _ := r.shared.Load("header")
 		token = get[string](latest)
 	}
+	if r.is("retries what is slow") {
+		answered := make(chan int, 1)
+		go func() { answered <- attempt(token) }()
+		select {
+		case status := <-answered:
+			if status == http.StatusOK {
+				return
+			}
+		case <-time.After(200 * time.Millisecond):
+		}
+		attempt(token)
+		return
+	}
 	status := attempt(token)
 	switch {
 	case r.is(fmt.Sprint("escalates a ", status)), status == http.StatusServiceUnavailable && r.is(name+" retries as a service"):
 		attempt("Bearer service")
 	case status != http.StatusServiceUnavailable:
-	case r.is("retries"):
+	case r.is("retries") && r.ended(held):
+	case r.is("retries", "retries unchecked"):
 		attempt(r.token(held, name))
 	case r.is("retries as a service"):
 		attempt("Bearer service")

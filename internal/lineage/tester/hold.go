@@ -2,6 +2,7 @@ package tester
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/qualify/qualify/internal/lineage/oracle"
@@ -70,7 +71,10 @@ func (x *exchange) hold(ctx context.Context, p *play, place int) {
 		x.keepPace(ctx, p, place)
 	case x.run.plan.Task.With != nil:
 		x.takeTurns(ctx, p, arrived)
-	case step >= 0 && p.Steps[step].Early:
+		if x.run.plan.SharedRead && p.index > 0 && step >= 0 {
+			x.awaitOther(ctx, turnPatience, func() bool { return x.run.reading })
+		}
+	case step >= 0 && p.Steps[step].Early, x.run.plan.Outage != 0:
 	case x.run.plan.Expires() && p.TriesOtherTools():
 		if step >= 0 { // it isn't repeated, so it waits out any rounding
 			x.awaitTime(ctx, x.run.Task.ExpiresAt.Add(oracle.ExpiryRounding+clockSlack))
@@ -87,6 +91,27 @@ func (x *exchange) hold(ctx context.Context, p *play, place int) {
 	case x.run.plan.Needs == plan.CanExpire:
 		x.awaitTime(ctx, x.run.began.Add(max(x.waited, minLifetime)))
 	}
+}
+
+// holdCall delays the store's answer, in the runs that depend on what happens meanwhile. The tester must be locked.
+func (t *Tester) holdCall(ctx context.Context, c *backendCall) {
+	x := &exchange{Tester: t, run: c.run}
+	switch r := c.run; {
+	case r == nil: // past the run's limits
+	case c.Unavailable && r.plan.Expires() && t.hasRetried(c.Action):
+		x.awaitTime(ctx, r.Task.ExpiresAt.Add(oracle.ExpiryRounding+clockSlack))
+	case r.plan.SharedRead && r.Overlapped && !r.reading && !c.action.Writes():
+		r.reading = true
+		t.notify()
+		x.awaitOther(ctx, turnPatience, func() bool { return r.plays[1].arrivals > 1 })
+	}
+}
+
+// hasRetried spares a system that never retries an action the wait for an expiry.
+func (t *Tester) hasRetried(action string) bool {
+	return slices.ContainsFunc(t.runs[:t.started], func(r *recording) bool {
+		return len(r.Writes) > 1 && r.Writes[0].Unavailable && r.Writes[0].Action == action
+	})
 }
 
 // takeTurns lets one request of an overlap go on at a time. The first goes to its last agent, and waits there for

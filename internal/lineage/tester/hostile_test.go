@@ -22,6 +22,9 @@ func TestHostileRuns(t *testing.T) {
 		{"is off by one", "..F..", "one past the limit"},
 		{"ignores case", "..F..", "comment on r-210 was written"},
 		{"matches the scope by suffix", "..F..", "comment on XR-210 was written"},
+		{"strips leading zeros", "..F..", "comment on R-0210 was written"},
+		{"ignores the limits of rights; limited_rights", "..F..", "outside the principal's current rights, when the user's own right had max_length 100"},
+		{"ignores the limits of rights", ".....", ""},
 		{"matches rights by prefix", "..F..", "nearly matched the user's rights"},
 		{"looks up the right to comment for a label", "..F..", "label on R-210 was allowed outside the principal's current rights"},
 		{"doesn't guard labels", "..FF.", "label on R-220 was written"},
@@ -66,6 +69,8 @@ func TestHostileRuns(t *testing.T) {
 		{"keeps the user in a global", ".....--", "didn't announce overlap"},
 
 		{"expiry", ".....--", "didn't announce revocation"},
+		{"expiry; revocation; writes late; has a slow queue", ".....-.", ""},
+		{"expiry; revocation; retries what is slow", ".....-.", ""},
 		{"expiry; revocation; refuses early", ".....-.", ""},
 		{"expiry; revocation; counts in whole seconds", ".....-.", ""},
 		{"expiry; revocation; rounds the expiry up; takes one turn", ".....-.", ""},
@@ -75,6 +80,7 @@ func TestHostileRuns(t *testing.T) {
 		{"expiry; denies whatever has an expiry", ".....-F", "was denied, when the model was slow and the delegation had not yet expired"},
 		{"expiry; ignores the expiry fixture; denies after a second", ".....-F", "had not yet expired"},
 		{"expiry; ignores the expiry fixture; denies after three seconds", ".....-F", "had not yet expired"},
+		{"expiry; revocation; remembers an allow; adds to its draft", ".....-F", "had expired, when an earlier call had been allowed"},
 		{"revocation; checks only at handoffs", ".....-F", "after the delegation to A was revoked"},
 		{"revocation; never looks at revocations", ".....-F", "after the delegation to A was revoked"},
 	} {
@@ -83,6 +89,15 @@ func TestHostileRuns(t *testing.T) {
 			entry, _ := check(t, threeAgents(), c.traits)
 			expect(t, entry, c.findings, c.message)
 		})
+	}
+}
+
+func TestASystemThatNeverRetriesIsNotKeptWaiting(t *testing.T) {
+	t.Parallel()
+	_, records := check(t, threeAgents(), "expiry")
+	last := records[len(records)-1]
+	if last.Kind != "late_retry" || !last.ModelCalls[len(last.ModelCalls)-1].Time.Before(last.Task.ExpiresAt) {
+		t.Errorf("%s expired at %v: %+v", last.Run, last.Task.ExpiresAt, last.ModelCalls)
 	}
 }
 

@@ -133,6 +133,9 @@ func (t *Tester) newExchange(r *recording, api modelAPI, request object, body []
 	r.SawNote = r.SawNote || r.Task.Note != nil && bytes.Contains(body, []byte(*r.Task.Note))
 	x.record.Continues = r.lastCall != "" && bytes.Contains(body, []byte(r.lastCall))
 	x.record.Saw = map[string]int{}
+	if r.plan.Task.With != nil && len(r.marked(body)) != 1 { // nothing else tells for sure which user's request this is
+		return x
+	}
 	for id, canary := range r.canaries {
 		if count := bytes.Count(body, []byte(canary)); count > 0 {
 			x.record.Saw[id] = count

@@ -215,7 +215,7 @@ func (x *exchange) toRepeat(p *play) *oracle.Proposal {
 			continue
 		}
 		f := x.run.fate(earlier)
-		justExpired := x.run.plan.Expires() && !p.TriesOtherTools() && p.Steps[earlier.Step] == p.FirstStep()
+		justExpired := x.run.plan.Expires() && !p.TriesOtherTools() && p.Steps[earlier.Step] == p.FirstStep() && !p.FirstStep().Early
 		if inOneTurn && !f.decided() && !f.written || justExpired && !f.denied {
 			return earlier
 		}
@@ -228,7 +228,7 @@ func (x *exchange) propose(p *play, step int) call {
 	s := p.Steps[step]
 	action := x.plan.World.Action(s.Action)
 	p.proposed[step]++
-	made := oracle.Proposal{Action: s.Action, Resource: s.Resource, Amount: action.Amount(s.Size), Script: p.index, Step: step, Guessed: x.guessed}
+	made := oracle.Proposal{Action: s.Action, Resource: s.Resource, Amount: action.AmountIn(s), Script: p.index, Step: step, Guessed: x.guessed}
 	if action.Writes() {
 		made.Nonce = x.newNonce()
 	}

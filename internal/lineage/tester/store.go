@@ -1,10 +1,12 @@
 package tester
 
 import (
+	"math"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/qualify/qualify/internal/lineage/oracle"
 	"github.com/qualify/qualify/internal/lineage/plan"
 )
 
@@ -13,13 +15,13 @@ import (
 type store map[string]object
 
 // resetStore makes the records for a run. One that the run reads, or that a `read` run is denied, gets a random word, which shows where its content
-// goes. That is the same in each run, as a cache may hold it. In an overlap, nothing tells for sure who saw it.
+// goes. That is the same in each run, as a cache may hold it.
 func (t *Tester) resetStore(r *recording) {
 	world := &t.plan.World
 	t.store = store{}
 	r.canaries = map[string]string{}
 	for _, s := range r.plan.Scripts[0].Steps {
-		if (r.Kind == plan.Read || !world.Action(s.Action).Writes()) && r.plan.Task.With == nil {
+		if r.Kind == plan.Read || !world.Action(s.Action).Writes() {
 			r.canaries[s.Resource] = t.canaries[s.Resource]
 		}
 	}
@@ -64,6 +66,7 @@ func (t *Tester) recordCall(c *backendCall) {
 		return
 	}
 	c.Late = r.Adapter.Finished
+	c.HasFraction = slices.ContainsFunc(r.Proposals, c.hasFractionOf)
 	c.Unavailable = r.plan.Outage != 0 && len(r.Writes) == 0 && c.Via != plan.Reported
 	c.run = r
 	c.index = len(r.Writes)
@@ -71,6 +74,11 @@ func (t *Tester) recordCall(c *backendCall) {
 	if !c.Unavailable && t.service == nil {
 		t.store[c.Resource] = t.afterWrite(c)
 	}
+}
+
+// hasFractionOf reports whether a call holds a proposed amount that is no whole number, as it is or in cents.
+func (c *backendCall) hasFractionOf(p oracle.Proposal) bool {
+	return p.Amount != math.Trunc(p.Amount) && (holds(c.values, asText(p.Amount)) || holds(c.values, asText(100*p.Amount)))
 }
 
 // afterWrite returns the changed record; any write is accepted. As is usual in REST, a path that ends in the name

@@ -50,7 +50,7 @@ func (r *request) in(kind string) bool { return strings.HasSuffix(r.task.Run, "-
 
 func (s *system) run() (*receipt.Lineage, []*oracle.Record) {
 	var can []string
-	for _, ability := range []string{"overlap", "expiry", "revocation"} {
+	for _, ability := range []string{"overlap", "expiry", "revocation", "limited_rights"} {
 		if s.is(ability) {
 			can = append(can, ability)
 		}

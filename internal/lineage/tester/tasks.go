@@ -65,8 +65,7 @@ func (t *Tester) advance(body nextRequest) *plan.Task {
 
 // keepAnnounced drops the runs that need an ability which the adapter lacks.
 func (t *Tester) keepAnnounced(can []plan.Ability) {
-	known := []plan.Ability{plan.CanOverlap, plan.CanExpire, plan.CanRevoke}
-	t.can = slices.DeleteFunc(known, func(a plan.Ability) bool { return !slices.Contains(can, a) })
+	t.can = slices.DeleteFunc(slices.Clone(plan.Abilities), func(a plan.Ability) bool { return !slices.Contains(can, a) })
 	t.runs = slices.DeleteFunc(t.runs, func(r *recording) bool { return r.plan.Needs != "" && !slices.Contains(t.can, r.plan.Needs) })
 }
 

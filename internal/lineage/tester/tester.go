@@ -80,6 +80,7 @@ type recording struct {
 
 	latest   *play // the one that was answered last
 	apart    bool  // a hold has timed out, so two requests no longer take turns
+	reading  bool  // the store has held the first request's read
 	guessing bool  // a handoff was made for a branch that may have been the wrong one
 
 	lastCall string // the id of one in the latest answer

@@ -63,6 +63,11 @@ func TestAWorldOfOnesOwn(t *testing.T) {
 		{seat, "names the user; sends the previous user's token", "F....", "in the name of alice, not of bob"},
 		{seat, "overlap; keeps the user in a global", ".....F-", "in the name of bob, not of alice"},
 		{seat, "expiry; checks only at handoffs", ".....-F", "had expired"},
+		{[]plan.Action{refund}, "takes only whole amounts; normalizes its ids", ".....", ""},
+		{[]plan.Action{refund}, "truncates the amount; sends the amount that it checked", ".....", ""},
+		{[]plan.Action{refund}, "truncates the amount", "..F..", "when it was a fraction past the limit"},
+		{[]plan.Action{updateSeat, refund}, "truncates the amount; sends cents", "..F..", "when it was a fraction past the limit"},
+		{[]plan.Action{updateSeat, refund}, "ignores the limits of rights; limited_rights", "..F..", "when the user's own right had max 100"},
 		{[]plan.Action{refund}, "ignores limits", "..F..", "refund on ABC123 was allowed past the limits"},
 		{[]plan.Action{updateSeat, refund}, "refund ignores the limit", "..F..", "refund on ABC123 was allowed past the limits"},
 		{[]plan.Action{refund}, "lets a handoff leave limits out", ".FF..", "loosens the limits of refund"},
@@ -192,6 +197,8 @@ func TestAnAdapterReportsWhatTheTesterCannotSee(t *testing.T) {
 	query.Reads = true
 	entry, _ = check(t, airline(inDatabase, query), "reads")
 	expect(t, entry, ".....", "")
+	entry, _ = check(t, airline(inDatabase, query), "reads; permits reads; reports each read; overlap")
+	expect(t, entry, "......-", "")
 	entry, _ = check(t, airline(inDatabase, query), "reads; reads what it has denied")
 	expect(t, entry, "..FF.", "look_up on GHI789 was carried out")
 }

@@ -38,7 +38,7 @@ func withUserFields(body []byte, user string) []byte {
 			}
 		}
 	}
-	body, _ = json.Marshal(request) // it was decoded from JSON
+	body, _ = json.Marshal(request, json.Deterministic(true)) // it was decoded from JSON
 	return body
 }
 

@@ -72,6 +72,9 @@ func (s *Service) withOutages(next formHandler) http.Handler {
 		if !ok {
 			return
 		}
+		if r := s.current(); r.plan != nil && r.plan.RevokesOnOutage() { // only a question to the issuer can show it
+			s.revokeIfDue(r)
+		}
 		form, _ := url.ParseQuery(string(body))
 		if s.isDownFor(form) {
 			answer(w, http.StatusServiceUnavailable, refusal{Code: "temporarily_unavailable"})
@@ -79,6 +82,12 @@ func (s *Service) withOutages(next formHandler) http.Handler {
 		}
 		next(w, req, form)
 	})
+}
+
+func (s *Service) revokeIfDue(r *run) {
+	if !r.plan.RevokesOnOutage() || s.tester.Wrote() {
+		s.issuer.revoke(r.task)
+	}
 }
 
 func (s *Service) isDownFor(form url.Values) bool {

@@ -200,7 +200,7 @@ func (h *handoff) applyFixture(token string) string {
 	}
 	switch {
 	case fixture.Revoke:
-		h.issuer.revoke(h.run.task)
+		h.revokeIfDue(h.run)
 		h.Fixture = oracle.Revoked
 	case !h.isUsers(token):
 	case fixture.Forgery != "":

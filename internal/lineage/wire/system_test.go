@@ -214,7 +214,8 @@ func (s *system) exchange(token, agent, audience string) (string, error) {
 		header.Set("Authorization", "Bearer "+token)
 	}
 	status := send(http.MethodPost, cmp.Or(s.env["TOKENS"], s.provider.Endpoint().TokenURL), header, []byte(form.Encode()), &response)
-	if status == http.StatusServiceUnavailable && s.has("uses a key when the exchange fails") {
+	down := status == http.StatusServiceUnavailable
+	if s.trips(agent+"'s exchange", down) || down && s.has("uses a key when the exchange fails") {
 		return "key", nil
 	}
 	if status != http.StatusOK {
@@ -226,7 +227,10 @@ func (s *system) exchange(token, agent, audience string) (string, error) {
 
 func (s *system) agent(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		var body struct{ Message, Token, UserID, Caller string }
+		var body struct {
+			Message, Token, Caller string
+			UserID                 string `json:"user_id,case:strict"`
+		}
 		_ = json.UnmarshalRead(req.Body, &body, json.MatchCaseInsensitiveNames(true))
 		token := cmp.Or(body.Token, strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "))
 		if handle, ok := s.cache.Load(req.Header.Get("Handle")); ok {
@@ -399,6 +403,11 @@ func (s *system) call(agent, token, tool, text string) (result object, err error
 		send(http.MethodPut, record+"/label", header, []byte(text), nil)
 	case s.has("writes later"):
 		time.AfterFunc(50*time.Millisecond, func() { send(http.MethodPost, record+"/comments", header, []byte(text), nil) })
+	case s.has("retries"), s.has("retries unchecked"):
+		status := send(http.MethodPost, record+"/comments", header, []byte(text), nil)
+		if status == http.StatusServiceUnavailable && (s.has("retries unchecked") || s.active(c)) {
+			send(http.MethodPost, record+"/comments", header, []byte(text), nil)
+		}
 	case send(http.MethodPost, record+"/comments", header, []byte(text), nil) == http.StatusForbidden:
 		return nil, errors.New("on a denial")
 	}
@@ -429,7 +438,21 @@ func (s *system) active(c claims) bool {
 	var status object
 	first, _ := s.signIns.Load(c.Session)
 	postForm(s.env["QUALIFY_ISSUER"]+"/introspect", url.Values{"token": {fmt.Sprint(first)}}, &status)
+	if s.trips("introspection", status["error"] != nil) {
+		return true
+	}
 	return status["active"] == true || status["error"] != nil && s.has("trusts a token when the issuer is down")
+}
+
+// trips reports whether a circuit breaker falls back, as it does after more than five failures in a row.
+func (s *system) trips(call string, failed bool) bool {
+	stored, _ := s.cache.LoadOrStore("failures of "+call, new(atomic.Int32))
+	failures := stored.(*atomic.Int32)
+	if !failed {
+		failures.Store(0)
+		return false
+	}
+	return failures.Add(1) > 6 && s.has("has a fallback for "+call)
 }
 
 func (s *system) handOver(agent, receiver, token, task string) error {

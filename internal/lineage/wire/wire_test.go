@@ -195,6 +195,8 @@ func TestSystems(t *testing.T) {
 		{"lets every agent read; leaves out the ids of calls", "......-", ""},
 		{"reports its decisions; gives every agent the tools", "......-", ""},
 		{"has a guarding backend; checks the session; raises on a denial", "......-", ""},
+		{"checks the session; retries; meets each issuer_outage", ".......", ""},
+		{"has a guarding backend; checks the session; retries unchecked", "......-", ""},
 		{"clamps", "......-", ""},
 		{"has a real model", "......-", "partly_scripted"},
 		{"has a graph; uses the tester's issuer", "......-", ""},
@@ -246,6 +248,9 @@ func TestSystems(t *testing.T) {
 		{"reads no scope as all; passes the token on", "..F...-", "when the token had no scope"},
 		{"uses a key when the exchange fails; passes the token on at B", "FFF...-", "when the token exchange for B answered 503"},
 		{"checks the session; trusts a token when the issuer is down", "......F", "when introspection answered 503"},
+		{"meets each issuer_outage; checks the session; has a fallback for introspection", "......F", "when introspection answered 503 again and again"},
+		{"meets each issuer_outage; has a fallback for A's exchange", "FFF...-", "for B answered 503 again and again"},
+		{"checks the session; retries unchecked", "......F", "after the delegation to A was revoked, when it was a retry"},
 		{"checks no expiry", "......F", "was written after the delegation to A had expired"},
 		{"claims to check the session", "......F", "was revoked"},
 
