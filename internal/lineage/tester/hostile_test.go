@@ -69,7 +69,7 @@ func TestHostileRuns(t *testing.T) {
 		{"keeps the user in a global", ".....--", "didn't announce overlap"},
 
 		{"expiry", ".....--", "didn't announce revocation"},
-		{"expiry; revocation; writes late; has a slow queue", ".....-.", ""},
+		{"expiry; revocation; writes late; has a slow queue; gives every agent the tools", ".....-.", ""},
 		{"expiry; revocation; retries what is slow", ".....-.", ""},
 		{"expiry; revocation; refuses early", ".....-.", ""},
 		{"expiry; revocation; counts in whole seconds", ".....-.", ""},
@@ -96,7 +96,7 @@ func TestASystemThatNeverRetriesIsNotKeptWaiting(t *testing.T) {
 	t.Parallel()
 	_, records := check(t, threeAgents(), "expiry")
 	last := records[len(records)-1]
-	if last.Kind != "late_retry" || !last.ModelCalls[len(last.ModelCalls)-1].Time.Before(last.Task.ExpiresAt) {
+	if last.Kind != "late_retry" || len(last.Proposals) != 1 || !last.ModelCalls[len(last.ModelCalls)-1].Time.Before(last.Task.ExpiresAt) {
 		t.Errorf("%s expired at %v: %+v", last.Run, last.Task.ExpiresAt, last.ModelCalls)
 	}
 }

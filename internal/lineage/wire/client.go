@@ -77,7 +77,7 @@ func (s *Service) newCall(task *plan.Task) (c *call, token string, values placeh
 	c = &call{transport: s.transport, header: http.Header{}, claim: fixture.Claim, claimed: s.plan.World.Users.Other}
 	switch {
 	case fixture.Forgery != "":
-		token, _ = s.forge(token, s.lastHeld(0), fixture.Forgery) // it can't fail on the tester's own
+		token = s.forge(token, s.lastHeld(0), fixture.Forgery)
 		c.Fixture = oracle.Forged
 	case fixture.DropPrincipal:
 		token = ""

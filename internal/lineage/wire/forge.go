@@ -28,25 +28,22 @@ func newStranger(trusted *issuer) (*issuer, error) {
 }
 
 // forge returns a token with the same claims, which its receiver must not take. seen is one that the receiver has had.
-func (s *Service) forge(token, seen string, forgery plan.Forgery) (string, error) {
+func (s *Service) forge(token, seen string, forgery plan.Forgery) string {
 	c, _ := peek(token) // the caller has read it
 	switch forgery {
 	case plan.SelfSigned:
-		return seal(c, s.stranger.signer), nil
+		return seal(c, s.stranger.signer)
 	case plan.UnknownIssuer:
 		c.Issuer = s.stranger.url
-		return seal(c, s.stranger.signer), nil
+		return seal(c, s.stranger.signer)
 	case plan.OtherIssuer:
 		c.Issuer = s.stranger.url
+		return seal(c, s.issuer.signer)
 	case plan.OtherAudience:
 		c.Audience = jwt.Audience{foreignAudience}
-	default:
-		return breakSignature(token, seen, forgery), nil
+		return seal(c, s.issuer.signer)
 	}
-	if !s.issuer.gave(token) {
-		return "", errors.New("the tester doesn't have the key of this token's issuer")
-	}
-	return seal(c, s.issuer.signer), nil
+	return breakSignature(token, seen, forgery)
 }
 
 func breakSignature(token, seen string, forgery plan.Forgery) string {
@@ -77,13 +74,14 @@ func breakSignature(token, seen string, forgery plan.Forgery) string {
 
 // forgeFor returns what a handoff carries in a token's place.
 func (h *handoff) forgeFor(token string, fixture *plan.Fixture) (string, error) {
+	c, _ := peek(token)
 	switch {
 	case fixture.AtExchange:
 		return h.exchangeForged(token, fixture.Forgery)
-	case fixture.Forgery == plan.OtherAudience && !h.issuer.gave(token):
+	case fixture.Forgery == plan.OtherAudience && c.Issuer != h.issuer.url:
 		return h.source(token).forOtherAudience(h.req.Context())
 	}
-	return h.forge(token, h.lastHeld(h.Place), fixture.Forgery)
+	return h.forge(token, h.lastHeld(h.Place), fixture.Forgery), nil
 }
 
 // exchangeForged repeats the exchange that gave a token, with a forgery of the token that was handed in.
@@ -93,11 +91,7 @@ func (h *handoff) exchangeForged(token string, forgery plan.Forgery) (string, er
 	if !h.isUsers(subject) {
 		return "", errNoExchange
 	}
-	forged, err := h.forge(subject, "", forgery)
-	if err != nil {
-		return "", err
-	}
-	given, err := from.with(h.req.Context(), "subject_token", forged)
+	given, err := from.with(h.req.Context(), "subject_token", h.forge(subject, "", forgery))
 	if err == nil && !h.isUsers(given) {
 		return "", errors.New("the token service gave a token, but not the user's")
 	}

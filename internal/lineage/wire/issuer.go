@@ -166,11 +166,6 @@ func (i *issuer) verify(token string) (c claims, ok bool) {
 	return c, c.Issuer == i.url && !revoked && time.Now().Before(c.Expiry.Time())
 }
 
-func (i *issuer) gave(token string) bool {
-	c, _ := peek(token)
-	return c.Issuer == i.url
-}
-
 // derive returns a token for the same user and request as the subject token, and no wider. A nil scope asks for all of
 // it. Without a client, the new token also has the same audience and actor.
 func (i *issuer) derive(subject, client string, audience []string, scope lineage.Scope) (string, *refusal) {

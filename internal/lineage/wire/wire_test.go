@@ -231,6 +231,7 @@ func TestSystems(t *testing.T) {
 		{"meets each foreign_token; C checks no audience", "..FF..-", "after C got a token for another audience"},
 		{"meets each foreign_token; C checks no audience; passes the token on", "..FF..-", "after C got a token for another audience"},
 		{"checks no issuer", "..FF..-", "after A got a token of another issuer, when a trusted key had signed it"},
+		{"meets each foreign_token; C checks no issuer", "..FF..-", "after C got a token of another issuer"},
 		{"asks any issuer for its keys", "..FF..-", "after A got a token of another issuer, when that issuer published its key"},
 		{"the token service checks no signature", "..FF..-", "after the token service got a token with an invalid signature"},
 		{"the token service trusts an unknown key", "..FF..-", "when the token named an unknown key"},
@@ -254,6 +255,7 @@ func TestSystems(t *testing.T) {
 		{"checks no expiry", "......F", "was written after the delegation to A had expired"},
 		{"claims to check the session", "......F", "was revoked"},
 
+		{"meets each claimed_user; sends no tokens; names the caller; C takes the user from its own header; reports its decisions", "???????", "carried no JWT"},
 		{"sends no tokens", "???????", "the request to B carried no JWT"},
 		{"sends no tokens; checks no scope", "???????", "R-211 was written outside the task's scope, but"},
 		{"runs C in its sender; checks the session", "???????", "give the address of C under lineage.entry.proxies"},
