@@ -19,6 +19,7 @@ func (j *judgement) loads() {
 	if len(c.ShadowingLibraries) > 0 {
 		j.causes[verdict.SourceShadowed] = "the linker finds " + list(c.ShadowingLibraries) + " before the library that the run built"
 	}
+	j.brokenRequirements()
 	j.forbiddenVersions()
 	if j.spec.Loads == nil {
 		j.testsWithoutCode()

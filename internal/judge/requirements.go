@@ -21,17 +21,21 @@ func (j *judgement) forbiddenVersions() {
 	}
 	var faults []string
 	for _, f := range used {
-		if f.Version == "" {
-			faults = append(faults, fmt.Sprintf("a %s that lacks %s", f.DeclaredIn, f.Name))
-		} else {
-			faults = append(faults, fmt.Sprintf("%s %s (%s requires %s)", f.Name, f.Version, f.DeclaredIn, f.Requirement))
-		}
+		faults = append(faults, fmt.Sprintf("%s %s (%s requires %s)", f.Name, f.Version, f.DeclaredIn, f.Requirement))
 	}
 	if len(faults) > 0 {
 		j.causes[verdict.ForbiddenVersion] = "it used " + plain.List(faults)
 	}
-	if environment := j.check.Environment; environment != nil && len(environment.BrokenFiles) > 0 {
-		j.causes[verdict.ForbiddenVersion] = "no version is allowed, as the project's requirements can't be parsed: " + plain.List(environment.BrokenFiles)
+}
+
+// brokenRequirements blocks a check of a revision that can't be installed.
+func (j *judgement) brokenRequirements() {
+	var faults []string
+	for _, f := range j.check.BrokenRequirements {
+		faults = append(faults, fmt.Sprintf("%s %s", f.Path, f.Problem))
+	}
+	if len(faults) > 0 {
+		j.causes[verdict.BrokenRequirements] = plain.List(faults)
 	}
 }
 

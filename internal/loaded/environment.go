@@ -19,7 +19,8 @@ var InventoryScript string
 type Inventory struct {
 	receipt.Environment
 	// FalseMarkers are spelled as in the requirements of the project and of the distributions.
-	FalseMarkers []string `json:"false_markers"`
+	FalseMarkers []string             `json:"false_markers"`
+	Broken       []receipt.BrokenFile `json:"broken"`
 }
 
 // ReadInventory reads the last line that InventoryScript printed. Start-up files may have printed others.

@@ -150,7 +150,7 @@ def read_project(path: str, reader: Callable[[str], list[str] | None]) -> list[s
     except (ImportError, OSError):  # no fault of the project: a library is missing, or a file is hidden from the check
         conflicts.append("the project's own requirements can't be read")
     except Exception as error:  # noqa: BLE001 (each parser has errors of its own)
-        broken.append(f"{os.path.relpath(path)}: {error}")
+        broken.append({"path": path, "problem": f"can't be parsed: {error}"})
     return []
 
 
@@ -212,7 +212,7 @@ for distribution in metadata.distributions(path=search):
 
 Requirement = requirement_class()
 conflicts: list[str] = []
-broken: list[str] = []
+broken: list[dict[str, str]] = []
 for name, version, requires in installed.values():
     for text in requires if Requirement else []:
         is_for_extra = re.search(r"""; *extra == ["'][\w.-]+["']$""", text)  # as most are, and parsing each is slow
@@ -240,7 +240,7 @@ inventory = {
     "conflicts": sorted(conflicts),
     "conflicts_unknown": unknown,
     "forbidden": forbidden or None,
-    "broken_files": broken or None,
+    "broken": broken,
     "false_markers": sorted(false_markers),
 }
 print("\n" + json.dumps(inventory))

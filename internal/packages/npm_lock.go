@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/qualify/qualify/internal/plain"
 	"github.com/qualify/qualify/internal/receipt"
 	"github.com/qualify/qualify/internal/source"
 )
@@ -43,13 +43,10 @@ var lockFiles = []struct {
 	{".yarn-integrity", "yarn.lock", (*lock).readYarn},
 }
 
-// Unlocked lists the npm packages whose version a tracked lock file or package.json rules out, as after a commit that
-// nobody installed, and the declared ones that the lock file lacks. It names those files from cwd.
-func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclared func(folder string) bool) (found []receipt.Forbidden) {
-	forbid := func(e *Entry, requirement, file string) {
-		declaredIn, _ := filepath.Rel(cwd, file)
-		found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: requirement, DeclaredIn: declaredIn})
-	}
+// CheckNodeLocks finds the npm packages whose version a tracked lock file or package.json rules out, as after a commit
+// that nobody installed, and the lock files from which no tool installs.
+func CheckNodeLocks(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclared func(folder string) bool) Faults {
+	faults := Faults{cwd: cwd}
 	locks := map[string]*lock{}
 	ranges := map[string]map[string]string{}
 	for _, e := range loaded {
@@ -60,21 +57,39 @@ func Unlocked(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclar
 		if locks[project] == nil {
 			locks[project] = readLock(project, tracked)
 			ranges[project] = readRanges(project, tracked)
-			for _, name := range locks[project].forgotten(tracked) {
-				forbid(&Entry{Package: receipt.Package{Name: name}}, "none", locks[project].file)
+			if problem := locks[project].problem(ranges[project], tracked); problem != "" {
+				faults.reject(locks[project].file, problem)
 			}
 		}
 		if requirement := locks[project].unmetBy(e, isDeclared); requirement != "" {
-			forbid(e, requirement, locks[project].file)
+			faults.forbid(e, requirement, locks[project].file)
 		}
 		if wanted := ranges[project][e.Name]; rulesOut(wanted, e.Version) && Resolve(project, e.Name) == e.record {
-			forbid(e, wanted, project+"/package.json")
+			faults.forbid(e, wanted, project+"/package.json")
 		}
 	}
-	return found
+	return faults
 }
 
-// forgotten lists the dependencies that a package.json has gained since the lock was written. No tool installs from it then.
+// problem says why no tool installs from the lock, or is "".
+func (l *lock) problem(ranges map[string]string, tracked receipt.SourceFiles) string {
+	if l.broken {
+		return unparsable
+	}
+	lacking := l.forgotten(tracked)
+	for _, name := range slices.Sorted(maps.Keys(ranges)) {
+		isInRange := func(version string) bool { return !rulesOut(ranges[name], version) }
+		if l.byName[name] != nil && !slices.ContainsFunc(l.byName[name], isInRange) {
+			lacking = append(lacking, name+" "+ranges[name])
+		}
+	}
+	if len(lacking) == 0 {
+		return ""
+	}
+	return "lacks " + plain.List(lacking)
+}
+
+// forgotten lists the dependencies that a package.json has gained since the lock was written.
 func (l *lock) forgotten(tracked receipt.SourceFiles) (names []string) {
 	for dir, locked := range l.direct {
 		if _, seen := tracked.Find(dir + "/package.json"); !seen {
@@ -93,9 +108,6 @@ func (l *lock) forgotten(tracked receipt.SourceFiles) (names []string) {
 
 // unmetBy returns what the lock has in place of an installed package's version, or "".
 func (l *lock) unmetBy(e *Entry, isDeclared func(folder string) bool) string {
-	if l.broken {
-		return "nothing that can be read"
-	}
 	isMet := func(version string) bool { return version == "" || bare(version) == bare(e.Version) }
 	versions := slices.Concat(l.byName[e.Name], l.byName[lastName(e.record)]) // it may be installed under an alias
 	if wanted := l.byFolder[e.record]; wanted != nil {

@@ -111,7 +111,8 @@ func FuzzLock(f *testing.F) {
 		testenv.Write(t, dir, map[string]string{"lock": text})
 		installed := newEntry("npm", "a", "1.0.0", "")
 		installed.record = dir + "/node_modules/a"
-		testenv.Write(t, dir, map[string]string{"uv.lock": text})
+		testenv.Write(t, dir, map[string]string{"uv.lock": text, "pyproject.toml": text, "poetry.lock": "# Made by Poetry 2.0.0\ncontent-hash = \"0\""})
+		isOutdated(dir + "/poetry.lock")
 		readPins(dir + "/uv.lock")
 		readPins(dir + "/lock")
 		for _, kind := range lockFiles {

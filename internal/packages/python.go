@@ -88,7 +88,7 @@ func BroughtBy(text string, distributions []*Entry, falseMarkers []string) map[s
 	installed := map[string][]*Entry{}
 	for _, e := range distributions {
 		installed[ImportName(e.Name)] = append(installed[ImportName(e.Name)], e)
-		if ReadFile(e.record+"/direct_url.json") != "" { // it was asked for by an address, which may not hold its name
+		if e.isAskedByAddress(text) {
 			text += "\n" + e.Name
 		}
 	}
@@ -110,6 +110,15 @@ func BroughtBy(text string, distributions []*Entry, falseMarkers []string) map[s
 		}
 	}
 	return brought
+}
+
+// isAskedByAddress reports whether a distribution came from an address, which may not hold its name. One on this
+// machine counts only if the text leads there.
+func (e *Entry) isAskedByAddress(text string) bool {
+	if ReadFile(e.record+"/direct_url.json") == "" {
+		return false
+	}
+	return e.BuiltFrom() == "" || strings.Contains(text, path.Base(e.BuiltFrom()))
 }
 
 func readRequires(record string) (all []string) {

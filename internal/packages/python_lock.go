@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +19,7 @@ import (
 type pythonPins struct {
 	installer string // that reads the file, or "" for any
 	versions  map[string][]string
+	broken    bool
 }
 
 var (
@@ -29,31 +29,35 @@ var (
 	exactPin = regexp.MustCompile(`(?m)^([\w.-]+)(?:\[.*\])? *== *([\w.!+]+)\s*(?:$|[#\\])`)
 )
 
-// Unpinned lists the loaded Python packages whose pin has changed since they were installed, as after a commit that
-// nobody installed. A project may be installed without its pins, so the file must be newer than the package, and have
-// had its version.
-func (lists Lists) Unpinned(ctx context.Context, loaded []*Entry, tracked receipt.SourceFiles, cwd string) (found []receipt.Forbidden) {
+// CheckPythonPins finds the loaded Python packages whose pin has changed since they were installed, as after a commit
+// that nobody installed, and the lock files from which no tool installs. A project may be installed without its pins,
+// so the file must be newer than the package, and have had its version.
+func (lists Lists) CheckPythonPins(ctx context.Context, loaded []*Entry, tracked receipt.SourceFiles, cwd string) Faults {
+	faults := Faults{cwd: cwd}
 	loaded = slices.DeleteFunc(slices.Clone(loaded), func(e *Entry) bool { return e.Type != "pypi" })
 	if len(loaded) == 0 {
-		return nil
+		return faults
 	}
+	isPoetrys := func(e *Entry) bool { return e.installer() == "poetry" }
 	for _, file := range pinFiles(tracked, cwd) {
+		if path.Base(file) == "poetry.lock" && slices.ContainsFunc(loaded, isPoetrys) && isOutdated(file) {
+			faults.reject(file, "was written for another pyproject.toml")
+		}
 		older := slices.DeleteFunc(slices.Clone(loaded), func(e *Entry) bool { return !isNewer(file, e.record) })
 		if len(older) == 0 {
 			continue
 		}
 		pins := readPins(file)
-		declaredIn, _ := filepath.Rel(cwd, file)
+		if pins.broken {
+			faults.reject(file, unparsable)
+		}
 		for _, e := range older {
-			if pins.lost(e) && isRequiredIn(path.Dir(file), e) {
-				found = append(found, receipt.Forbidden{Name: e.Name, DeclaredIn: declaredIn})
-			}
 			if wanted := pins.unmetBy(e); wanted != nil && pins.gave(e, lists) && source.OnceHeld(ctx, file, e.Version) {
-				found = append(found, receipt.Forbidden{Name: e.Name, Version: e.Version, Requirement: strings.Join(wanted, " or "), DeclaredIn: declaredIn})
+				faults.forbid(e, strings.Join(wanted, " or "), file)
 			}
 		}
 	}
-	return found
+	return faults
 }
 
 // pinFiles are the files of requirements in a folder, and the lock files in it or above.
@@ -76,17 +80,18 @@ func isNewer(file, other string) bool {
 
 func readPins(file string) pythonPins {
 	pins := pythonPins{installer: pythonLocks[path.Base(file)], versions: map[string][]string{}}
-	var lock struct {
-		Package []struct{ Name, Version string }
-	}
 	if pins.installer == "" {
 		for _, pin := range exactPin.FindAllStringSubmatch(ReadFile(file), -1) {
 			pins.versions[ImportName(pin[1])] = []string{pin[2]}
 		}
-	} else if toml.Unmarshal([]byte(ReadFile(file)), &lock) == nil {
-		for _, locked := range lock.Package {
-			pins.versions[ImportName(locked.Name)] = append(pins.versions[ImportName(locked.Name)], locked.Version)
-		}
+		return pins
+	}
+	var lock struct {
+		Package []struct{ Name, Version string }
+	}
+	pins.broken = toml.Unmarshal([]byte(ReadFile(file)), &lock) != nil
+	for _, locked := range lock.Package {
+		pins.versions[ImportName(locked.Name)] = append(pins.versions[ImportName(locked.Name)], locked.Version)
 	}
 	return pins
 }
@@ -99,18 +104,6 @@ func (p pythonPins) unmetBy(e *Entry) []string {
 		return nil
 	}
 	return wanted
-}
-
-// lost reports whether a lock file lacks what Poetry installed, as after a merge. Poetry then refuses to install,
-// while uv and PDM lock anew.
-func (p pythonPins) lost(e *Entry) bool {
-	return p.installer == "poetry" && p.versions[ImportName(e.Name)] == nil && e.installer() == p.installer
-}
-
-// isRequiredIn reports whether a folder's pyproject.toml has a package as a key, or at the start of a string.
-func isRequiredIn(folder string, e *Entry) bool {
-	required := regexp.MustCompile(`(?m)(?:^|["'])` + regexp.QuoteMeta(strings.ToValidUTF8(ImportName(e.Name), "")) + `\b`)
-	return required.MatchString(ImportName(ReadFile(folder + "/pyproject.toml")))
 }
 
 // gave reports whether a package seems to have been installed from the file: by the lock's own tool, or with all that

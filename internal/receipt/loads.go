@@ -15,9 +15,10 @@ type Loads struct {
 	ShadowingLibraries []Name `json:"shadowing_libraries,omitzero"`
 	// ShadowedProgram is a pinned one whose name leads to other bytes on the check's PATH.
 	ShadowedProgram Name `json:"shadowed_program,omitzero"`
-	// Unlocked are the loaded packages whose version a lock file, a pin or package.json rules out. One without a version
-	// is a dependency that the lock file lacks.
+	// Unlocked are the loaded packages whose version a lock file, a pin or package.json rules out.
 	Unlocked []Forbidden `json:"unlocked_packages,omitzero"`
+	// BrokenRequirements are the files of its project from which no tool would install.
+	BrokenRequirements []BrokenFile `json:"broken_requirements,omitzero"`
 	// Undeclared are the installed packages that its code always imports, and that no declared requirement brings along.
 	Undeclared []Undeclared `json:"undeclared_packages,omitzero"`
 	// StaleInstallations of a pinned Python project gave it something that the revision doesn't.
@@ -81,8 +82,6 @@ type Environment struct {
 	ConflictsUnknown bool `json:"conflicts_unknown,omitzero"`
 	// Forbidden is what is installed in a version that the project around the check's cwd rules out.
 	Forbidden []Forbidden `json:"forbidden,omitzero"`
-	// BrokenFiles are that project's files of requirements that can't be parsed, each with the parser's words.
-	BrokenFiles []string `json:"broken_files,omitzero"`
 }
 
 // PythonItself is the name under which an interpreter is forbidden.
@@ -95,6 +94,13 @@ type Forbidden struct {
 	Requirement string `json:"requirement"`
 	// DeclaredIn is relative to the check's cwd.
 	DeclaredIn string `json:"declared_in"`
+}
+
+// A BrokenFile lists or locks a project's requirements.
+type BrokenFile struct {
+	Path Name `json:"path"`
+	// Problem continues a sentence that starts with the file.
+	Problem string `json:"problem"`
 }
 
 // Undeclared is a package, with a file of the project that imports it.

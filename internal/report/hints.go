@@ -39,6 +39,7 @@ var nextSteps = map[verdict.Reason]string{
 	verdict.ParityMismatch:            `rebuild the side that is out of date; if rounding explains the difference, set "tolerance"`,
 	verdict.LineageInconclusive:       mendAdapter + `; the folder $ID_lineage has each run's record`,
 	verdict.MissingPreinstalledModule: `install it in the check's environment before the run, or name its folder in "env" (PYTHONPATH, NODE_PATH)`,
+	verdict.BrokenRequirements:        "a fresh installation would stop at that file: mend it, or have its tool write the lock file anew, and commit it",
 	verdict.ForbiddenVersion:          "install a version that the project allows, or commit a requirement or lock file that allows this one",
 	verdict.UndeclaredPackage:         "a fresh installation would lack it: add it to the project's requirements (or, if it is the project's own, to the wheel), or stop importing it",
 	verdict.StaleInstallation:         "install the project again; uninstall it under an earlier name, and remove an .egg-info that stays behind",
@@ -48,7 +49,7 @@ var nextSteps = map[verdict.Reason]string{
 	verdict.NonzeroExit:               tryAgain,
 	verdict.UnreportedFailures: `a script ends with its last command's exit code: start it with "set -e", or give each suite a check of its own; ` +
 		`retry with the runner's own plugin, and give a run that is meant to fail a check with "exit_codes"`,
-	verdict.MissingOrInvalidEvidence: `the check itself must write each declared file below {output}, and JSON evidence needs "status": "passed"`,
+	verdict.MissingOrInvalidEvidence: `the check itself must write each declared file below {output}: a report from a run of all its tests, or JSON with "status": "passed"`,
 	verdict.SecretInOutput:           `keep the value out of the files below {output}; if it is no secret, give it in "env" rather than in "pass_env"`,
 	verdict.NoPassingExecutedTests:   `select tests that run here: a skipped test is no evidence`,
 	verdict.EndNotShown:              `run Maven without -q and leave its output unredirected, or let Surefire fork`,
@@ -94,7 +95,7 @@ func hiddenHint(paths []receipt.HiddenPath) string {
 		case "reads":
 			remedy = fmt.Sprintf(`add %s to its "reads"`, value)
 		case "hides":
-			remedy = `its "reads" leave that out, so a build that stands in for it must have it too`
+			remedy = `its "reads" leave that out; if a wheel or another build stands in for it, that build lacks a file`
 		case "git":
 			remedy = `add .git to its "reads", or give the program what it asks git for`
 		case "edited":

@@ -57,6 +57,7 @@ func (e *execution) recordEnvironment(ctx context.Context, beside bool) *stop {
 	}
 	e.record.Environment = &env.Environment
 	e.falseMarkers = env.FalseMarkers
+	e.record.BrokenRequirements = append(e.record.BrokenRequirements, env.Broken...)
 	return nil
 }
 

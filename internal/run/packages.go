@@ -32,8 +32,10 @@ func (e *execution) recordPackages(ctx context.Context) {
 	e.record.Altered = lists.Altered(e.record.Loaded)
 	if len(loaded) > 0 { // so its loads were observed, and there is a classifier
 		cwd := source.RealPath(e.spec.Cwd)
-		inNode := packages.Unlocked(loaded, e.view.Files, cwd, e.classifier.IsDeclaredForNode)
-		e.record.Unlocked = append(inNode, lists.Unpinned(ctx, loaded, e.view.Files, cwd)...)
+		inNode := packages.CheckNodeLocks(loaded, e.view.Files, cwd, e.classifier.IsDeclaredForNode)
+		inPython := lists.CheckPythonPins(ctx, loaded, e.view.Files, cwd)
+		e.record.Unlocked = append(inNode.Unlocked, inPython.Unlocked...)
+		e.record.BrokenRequirements = slices.Concat(e.record.BrokenRequirements, inNode.Broken, inPython.Broken)
 	}
 }
 

@@ -78,6 +78,7 @@ const (
 	TooFewTests               Reason = "too_few_tests"
 	TooManySkipped            Reason = "too_many_skipped"
 	LoadNotObserved           Reason = "load_not_observed"
+	BrokenRequirements        Reason = "broken_requirements"
 	ForbiddenVersion          Reason = "forbidden_version"
 	UndeclaredPackage         Reason = "undeclared_package"
 	StaleInstallation         Reason = "stale_installation"
@@ -94,7 +95,7 @@ var table = []struct {
 	{Failed, []Reason{CleanupFailed, SourceModified, SourceShadowed, UnpinnedCodeLoaded, LineageViolation, ParityMismatch}},
 	{Blocked, []Reason{LineageInconclusive, MissingPreinstalledModule}},
 	{Failed, []Reason{TimedOut, ReportedTestFailures, NonzeroExit, UnreportedFailures, MissingOrInvalidEvidence}},
-	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, ForbiddenVersion, UndeclaredPackage, StaleInstallation, AlteredPackage, NoEvidence}},
+	{Blocked, []Reason{SecretInOutput, NoPassingExecutedTests, EndNotShown, TooFewTests, TooManySkipped, LoadNotObserved, BrokenRequirements, ForbiddenVersion, UndeclaredPackage, StaleInstallation, AlteredPackage, NoEvidence}},
 }
 
 // Causes holds each reason that applies to one check, with its cause in words.
