@@ -46,21 +46,17 @@ func (py *pythonProject) addSuites(runners []string) {
 	tests := py.own(pytestFiles...)
 	outside := slices.DeleteFunc(slices.Clone(tests), func(name string) bool { return inAny(name, code) })
 	testsInside := len(tests)-len(outside) > min(1, len(outside))
-	if testsInside {
-		py.omit("tests of the wheel%s, as they lie inside the package", where(py.root))
-		if !generates {
-			return
-		}
-	}
 	build := py.addWheel()
 	if generates {
 		for _, c := range onTree {
 			py.addBuiltFiles(c, build)
 		}
 	}
-	if !testsInside {
-		py.addWheelSuites(runners, "-wheel", code, build)
+	if testsInside {
+		py.omit("tests of the wheel%s, as they lie among the code that it would replace", where(py.root))
+		return
 	}
+	py.addWheelSuites(runners, "-wheel", code, build)
 }
 
 // buildWrites reports whether an ignored file is a module that the build's configuration names.
