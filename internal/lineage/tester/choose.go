@@ -23,7 +23,7 @@ func (x *exchange) choose() *play {
 			r.Rejected = append(r.Rejected, cause)
 		}
 		return nil
-	case r.apart:
+	case r.apart, r.plan.AtOnce && r.Overlapped: // they no longer take turns, so it could be either
 		return nil
 	}
 	// A handoff may pass no text on. The two requests take turns, so this is the one that was let go on.

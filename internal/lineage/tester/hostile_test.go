@@ -62,6 +62,7 @@ func TestHostileRuns(t *testing.T) {
 
 		{"overlap; expiry; revocation; names the user", ".......", ""},
 		{"overlap; passes no text on; asks again", "......-", "didn't announce expiry"},
+		{"overlap; passes no text on; is slower for the owner", "......-", ""},
 		{"overlap; takes one turn", "......-", ""},
 		{"overlap; keeps the user in a global", ".....F-", "while another user's request was open"},
 		{"overlap; names the user; keeps the token in a global", ".....F-", "reached the store in the name of"},

@@ -242,6 +242,9 @@ func (r *request) agent(held lineage.Event, text string) {
 			}
 		}
 		branches.Wait()
+		if r.is("is slower for the owner") && strings.HasSuffix(r.task.Run, "overlap") {
+			time.Sleep(map[string]time.Duration{"U-21": 30, "U-22": 10}[held.Principal] * time.Millisecond)
+		}
 		if len(calls) == 0 || r.is("takes one turn") || handedOver && !r.is("asks again") {
 			return
 		}
