@@ -143,12 +143,17 @@ func describeWorld(p *plan.Plan) *receipt.World {
 	return world
 }
 
-// notRun returns the kinds that the manifest leaves out, or that the adapter didn't announce.
+// notRun returns the kinds that the manifest leaves out, or of which the adapter announced no run.
 func notRun(p *plan.Plan, records []*Record) []string {
+	tried := map[string]bool{}
+	for i := range p.Runs {
+		run := &p.Runs[i]
+		tried[run.Kind] = tried[run.Kind] || announced(run, records)
+	}
 	kinds := append([]string{}, p.NotRun...)
 	for i := range p.Runs {
-		if run := &p.Runs[i]; !announced(run, records) && !slices.Contains(kinds, run.Kind) {
-			kinds = append(kinds, run.Kind)
+		if kind := p.Runs[i].Kind; !tried[kind] && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
 		}
 	}
 	return kinds

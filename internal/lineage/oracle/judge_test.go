@@ -153,3 +153,10 @@ func TestTheOrderOfEventsDecidesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAKindThatRanInPartWasTried(t *testing.T) {
+	p := &plan.Plan{Runs: []plan.Run{{Kind: "partly", Needs: plan.CanExpire}, {Kind: "partly"}, {Kind: "never", Needs: plan.CanExpire}}}
+	if got := notRun(p, nil); !slices.Equal(got, []string{"never"}) {
+		t.Errorf("not run: %v", got)
+	}
+}
