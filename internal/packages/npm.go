@@ -28,6 +28,7 @@ type PackageJSON struct {
 	Exports    any               `json:"exports"`
 	Bin        any               `json:"bin"`
 
+	Overrides   jsontext.Value    `json:"overrides"`
 	Resolutions map[string]string `json:"resolutions"`
 	Pnpm        struct {
 		Overrides map[string]string `json:"overrides"`

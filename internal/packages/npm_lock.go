@@ -56,8 +56,9 @@ func CheckNodeLocks(loaded []*Entry, tracked receipt.SourceFiles, cwd string, is
 		}
 		if locks[project] == nil {
 			locks[project] = readLock(project, tracked)
-			ranges[project] = readRanges(project, tracked)
-			if problem := locks[project].problem(ranges[project], tracked); problem != "" {
+			overridden := readOverrides(project)
+			ranges[project] = readRanges(project, overridden, tracked)
+			if problem := locks[project].problem(overridden, tracked); problem != "" {
 				faults.reject(locks[project].file, problem)
 			}
 		}
@@ -72,38 +73,32 @@ func CheckNodeLocks(loaded []*Entry, tracked receipt.SourceFiles, cwd string, is
 }
 
 // problem says why no tool installs from the lock, or is "".
-func (l *lock) problem(ranges map[string]string, tracked receipt.SourceFiles) string {
+func (l *lock) problem(overridden map[string]bool, tracked receipt.SourceFiles) string {
 	if l.broken {
 		return unparsable
 	}
-	lacking := l.forgotten(tracked)
-	for _, name := range slices.Sorted(maps.Keys(ranges)) {
-		isInRange := func(version string) bool { return !rulesOut(ranges[name], version) }
-		if l.byName[name] != nil && !slices.ContainsFunc(l.byName[name], isInRange) {
-			lacking = append(lacking, name+" "+ranges[name])
+	var lacking []string
+	for _, dir := range slices.AppendSeq([]string{path.Dir(l.file)}, maps.Keys(l.direct)) {
+		for name, wanted := range readRanges(dir, overridden, tracked) {
+			if l.lacks(dir, name, wanted) {
+				lacking = append(lacking, name+" "+wanted)
+			}
 		}
 	}
 	if len(lacking) == 0 {
 		return ""
 	}
-	return "lacks " + plain.List(lacking)
+	slices.Sort(lacking)
+	return "lacks " + plain.List(slices.Compact(lacking))
 }
 
-// forgotten lists the dependencies that a package.json has gained since the lock was written.
-func (l *lock) forgotten(tracked receipt.SourceFiles) (names []string) {
-	for dir, locked := range l.direct {
-		if _, seen := tracked.Find(dir + "/package.json"); !seen {
-			continue
-		}
-		pkg, _ := ReadPackageJSON(dir)
-		for name := range pkg.AllDependencies() {
-			if pkg.Needed[name]+pkg.Dev[name] != "" && !slices.Contains(locked, name) && l.byName[name] == nil {
-				names = append(names, name)
-			}
-		}
+// lacks reports whether a folder's package.json has gained a dependency, or a new range for one, since the lock was written.
+func (l *lock) lacks(dir, name, wanted string) bool {
+	if versions := l.byName[name]; versions != nil {
+		return !slices.ContainsFunc(versions, func(version string) bool { return !rulesOut(wanted, version) })
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	locked, isListed := l.direct[dir]
+	return isListed && wanted != "" && !slices.Contains(locked, name)
 }
 
 // unmetBy returns what the lock has in place of an installed package's version, or "".
