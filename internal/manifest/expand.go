@@ -140,9 +140,12 @@ func (l *loader) substitute(at *place, s string) (string, bool) {
 			continue
 		}
 		allSet = false
-		if name == "output" {
+		switch name {
+		case "output":
 			l.fault(at, "${output} is not set; the output folder is {output}, without a $")
-		} else {
+		case "VIRTUAL_ENV", "CONDA_PREFIX":
+			l.fault(at, `${%s} is not set; activate the environment, or start qualify in it, as with "poetry run qualify"`, name)
+		default:
 			l.fault(at, "${%s} is not set; export it, or write $${%[1]s} to leave it to the command", plain.Shorten(name))
 		}
 	}
