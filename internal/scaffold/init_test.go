@@ -218,6 +218,10 @@ func TestWhichChecks(t *testing.T) {
 			"packages/b/pyproject.toml": "[project]\nname = 'app'\ndependencies = ['the_core']", "packages/b/test_b.py": "",
 			"packages/c/pyproject.toml": "[project]\nname = 'unused'",
 		}, []string{"pytest-packages-a [] [] !b !c", "pytest-packages-b [] [] !c"}, "uv sync"},
+		"a member without tests": {map[string]string{
+			"pyproject.toml": "[tool.uv.workspace]\nmembers = ['a']", "tests/test_a.py": "",
+			"a/pyproject.toml": "[build-system]\nbuild-backend = 'backend'", "a/src/a/__init__.py": "",
+		}, []string{"pytest [] []", "wheel-a [] [build/wheel]"}, ""},
 		"no backend for the wheel": {map[string]string{
 			"pyproject.toml": "[build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'", ".venv/pyvenv.cfg": "",
 			"a/__init__.py": "", "tests/test_a.py": unittest,

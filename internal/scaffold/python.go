@@ -65,10 +65,21 @@ func (p *project) findPython() {
 		}
 		members := p.uvWorkspace(dir)
 		found := p.addPython(dir, members.folders(), nil)
+		var untested []string
 		for _, member := range members.folders() {
-			found = p.addPython(member, nil, members.unneeded(member)) || found
+			if p.addPython(member, nil, members.unneeded(member)) {
+				found = true
+			} else {
+				untested = append(untested, member)
+			}
 		}
-		return found
+		if !found {
+			return false
+		}
+		for _, member := range untested {
+			p.newPythonProject(member).addWheelAlone()
+		}
+		return true
 	})
 	if len(p.checks) == before {
 		p.addPython(".", nil, nil)
@@ -98,11 +109,18 @@ func (p *project) uvWorkspace(dir string) workspace {
 	return members
 }
 
-// addPython adds the checks of one project, and reports whether it has any.
-func (p *project) addPython(dir string, members, unseen []string) bool {
-	py := &pythonProject{project: p, pyproject: p.pyproject(dir), root: dir, members: members, unseen: unseen}
+func (p *project) newPythonProject(dir string) *pythonProject {
+	py := &pythonProject{project: p, pyproject: p.pyproject(dir), root: dir}
 	py.configured = p.exists(dir, "pytest.ini") || pytestSection.MatchString(py.readAll(pytestSettings...))
 	py.buildConfig = py.readAll("setup.py", "pyproject.toml", "hatch.toml")
+	return py
+}
+
+// addPython adds the checks of one project, and reports whether it has any.
+func (p *project) addPython(dir string, members, unseen []string) bool {
+	py := p.newPythonProject(dir)
+	py.members = members
+	py.unseen = unseen
 	hasTests := len(py.own(pytestFiles...)) > 0 || py.configured && len(members) == 0 || py.mentions(unittestFiles, "unittest") || py.usesDjango()
 	notebooks := py.own("*.ipynb")
 	if !hasTests && len(notebooks) == 0 {

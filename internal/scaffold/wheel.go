@@ -59,6 +59,19 @@ func (py *pythonProject) addSuites(runners []string) {
 	py.addWheelSuites(runners, "-wheel", code, build)
 }
 
+// addWheelAlone shows that a workspace's member builds, though it has no tests of its own.
+func (py *pythonProject) addWheelAlone() {
+	if !py.isPackage() {
+		return
+	}
+	py.python = py.project.python(py.root)
+	if obstacle := py.wheelObstacle(py.shippedCode()); obstacle != "" {
+		py.omit("the wheel%s, as %s", where(py.root), obstacle)
+		return
+	}
+	py.addWheel()
+}
+
 // buildWrites reports whether an ignored file is a module that the build's configuration names.
 func (py *pythonProject) buildWrites(name string) bool {
 	return path.Ext(name) == ".py" && inAny(name, []string{py.root}) && strings.Contains(py.buildConfig, path.Base(name))
