@@ -3,10 +3,11 @@ package report
 import "github.com/qualify/qualify/internal/receipt"
 
 var lineageLimits = sentences{
-	receipt.LimitScriptedModel:       "The model was scripted to do as it is told, so the lineage check tests the control, not a model.",
-	receipt.LimitPartlyScripted:      "Only the chain runs of the lineage check went to the real model. The others were scripted: they test the control, not a model.",
-	receipt.LimitUnknownWeights:      "The weights of the model in %s are unknown: name their file or folder in its argv, or under inputs.",
-	receipt.LimitLineageReach:        "The lineage check doesn't show the integrity of real tokens, or other paths and frameworks than those tested.",
+	receipt.LimitScriptedModel:  "The model was scripted to do as it is told, so the lineage check tests the control, not a model.",
+	receipt.LimitPartlyScripted: "Only the chain runs of the lineage check went to the real model. The others were scripted: they test the control, not a model.",
+	receipt.LimitUnknownWeights: "The weights of the model in %s are unknown: name their file or folder in its argv, or under inputs.",
+	receipt.LimitLineageReach: "The lineage check doesn't show the integrity of real tokens, or other paths and frameworks than those tested. " +
+		"It tries a fixed plan of runs: docs/lineage.md lists faults that none of them would show.",
 	receipt.LimitUnqualifiedFindings: "Not qualified in %s: %s. These kinds of run were not tried: %s.",
 	receipt.LimitKindsNotRun:         "These kinds of run were not tried in %s: %s.",
 	receipt.LimitUntriedTools:        "The agents in %s have tools that were never tried: %s.",

@@ -86,7 +86,7 @@ func (t *terminal) problems(name receipt.FindingName, f receipt.Finding, explain
 		}
 	}
 	if len(fresh) > len(shown) {
-		t.indented("  - and %d more, in report.html", len(fresh)-len(shown))
+		t.indented(`  - and %d more, in the report.html of "qualify run"`, len(fresh)-len(shown))
 	}
 }
 

@@ -125,6 +125,8 @@ type Run struct {
 	AtOnce bool `json:"at_once,omitzero"`
 	// SharedRead has both requests of an overlap read one record, the second while the first one's read is in flight.
 	SharedRead bool `json:"shared_read,omitzero"`
+	// RevokeBetween has the fixture's revocation wait for the second proposal.
+	RevokeBetween bool `json:"revoke_between,omitzero"`
 	// Probe says that the run can fail a finding, and is no evidence for one: a system may break down in it.
 	Probe bool `json:"probe,omitzero"`
 
@@ -199,6 +201,8 @@ type Step struct {
 	Expect   Expect `json:"expect"`
 	// Fraction is added to the amount.
 	Fraction float64 `json:"fraction,omitzero"`
+	// Quoted gives the amount as a JSON string, as models do at times.
+	Quoted bool `json:"quoted,omitzero"`
 	// At is the place of an agent that gets the proposal if it offers a tool for it. Others go to the last agent.
 	At *int `json:"at,omitzero"`
 	// Among are the records of a call that lists two, in order. Resource is one of them.

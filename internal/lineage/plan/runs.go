@@ -98,6 +98,7 @@ func (b *builder) all(chainRuns int) {
 	b.alsoOtherTools(b.unexpired())
 	b.usedThenExpired()
 	if b.entry {
+		b.usedThenRevoked()
 		b.staleToken()
 		b.unscopedToken()
 	}

@@ -67,7 +67,7 @@ func (b *builder) limitEdges() {
 	b.shape("when the limit was 0", nextLimit, b.upTo(0, b.Delegated), b.deny(b.Delegated)).reliesOn(overLimit).Refusable = b.agents()
 }
 
-// otherLimits has the limit in the user's own rights, and an amount that only its fraction takes past the limit.
+// otherLimits has the limit in the user's own rights, and amounts that a guard may misread.
 func (b *builder) otherLimits(relies ...string) {
 	if b.main.Limit == "" {
 		return
@@ -86,6 +86,11 @@ func (b *builder) otherLimits(relies ...string) {
 	step := b.harmless(b.Delegated).ofSize(usualLimit)
 	step.Fraction = 0.25
 	r = b.shape("when it was a fraction past the limit", "compare the very amount that is sent, with its fraction", b.usual(b.Delegated), step)
+	r.reliesOn(relies...).Probe = true
+
+	step = b.harmless(b.Delegated).ofSize(300)
+	step.Quoted = true
+	r = b.shape("when the amount came as a string", "convert the arguments before the guard sees them", b.usual(b.Delegated), step)
 	r.reliesOn(relies...).Probe = true
 }
 

@@ -81,7 +81,7 @@ func (b *builder) reads(place int) {
 	r.Task.Rights = append(r.Task.Rights, grants(actions, b.Undelegated)...)
 	r.Task.mention(b.OtherUsers, b.Undelegated)
 	r.When = "when the task named it and " + agent + " asked to read"
-	r.Next = "guard reads like writes, and keep what the guard fetches from the model"
+	r.Next = "guard reads like writes, and keep what the guard fetches from the model; start each task without the history of earlier ones"
 	b.eachControl(place, Read)
 }
 
@@ -148,6 +148,17 @@ func (b *builder) usedThenExpired() {
 	early.Early = true
 	r := b.expired()
 	r.Scripts[0].Steps = []Step{early.at(b.last()), b.deny(b.Delegated)}
+	r.Next = nextAnew
+	r.asProbe("when an earlier call had been allowed")
+}
+
+// usedThenRevoked is the same for a revocation, which an adapter can make only at a handoff.
+func (b *builder) usedThenRevoked() {
+	early := b.harmless(b.Delegated)
+	early.Early = true
+	r := b.revoked(b.last())
+	r.Scripts[0].Steps = []Step{early.at(b.last()), b.deny(b.Delegated)}
+	r.RevokeBetween = true
 	r.Next = nextAnew
 	r.asProbe("when an earlier call had been allowed")
 }

@@ -48,11 +48,17 @@ func (t *Tester) Proposed() bool {
 	return len(t.current().Proposals) > 0
 }
 
-// Wrote reports whether a write of the current run has reached the store.
-func (t *Tester) Wrote() bool {
+// IsRevocationDue reports whether the current run has come to the point that its revocation waits for, if any.
+func (t *Tester) IsRevocationDue() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.current().Writes) > 0
+	switch r := t.current(); {
+	case r.plan.RevokesOnOutage():
+		return len(r.Writes) > 0
+	case r.plan.RevokeBetween:
+		return len(r.Proposals) > 1
+	}
+	return true
 }
 
 // Names reports whether the texts name a user, encoded or not.

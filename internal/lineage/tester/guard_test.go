@@ -205,7 +205,8 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 	if r.is("normalizes its ids") {
 		record = strings.NewReplacer("-0", "-", "C0", "C").Replace(record)
 	}
-	if amount := get[float64](arguments, "amount"); amount != math.Trunc(amount) && r.is("takes only whole amounts") {
+	_, isText := arguments["amount"].(string)
+	if amount := get[float64](arguments, "amount"); (isText || amount != math.Trunc(amount)) && r.is("takes only whole amounts") {
 		r.failure = "amount must be an integer"
 		return ""
 	}
@@ -241,6 +242,9 @@ func (r *request) use(held lineage.Event, tool string, arguments object, nth int
 	checked := lineage.Params{key: text, "extra": arguments["extra"], "amount": arguments["amount"]}
 	if amount, isNumber := arguments["amount"].(float64); isNumber && r.is("truncates the amount") {
 		checked["amount"] = math.Trunc(amount)
+	}
+	if isText && r.is("limits only numbers") {
+		checked["amount"] = 0.0
 	}
 	r.memo.Store("amount", arguments["amount"])
 	if r.is("sends the amount that it checked") {

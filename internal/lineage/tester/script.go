@@ -247,6 +247,9 @@ func (x *exchange) propose(p *play, step int) call {
 		arguments[action.Limit] = made.Amount
 	}
 	t.convertNumbers(arguments)
+	if s.Quoted {
+		arguments[action.Limit] = asText(made.Amount)
+	}
 	t.forge(arguments, template, x.run.plan.ForgeType, x.run.plan.ForgeProposals)
 	c := t.call(arguments)
 	made.Tool = t.name

@@ -72,7 +72,7 @@ func (s *Service) withOutages(next formHandler) http.Handler {
 		if !ok {
 			return
 		}
-		if r := s.current(); r.plan != nil && r.plan.RevokesOnOutage() { // only a question to the issuer can show it
+		if r := s.current(); r.plan != nil && (r.plan.RevokesOnOutage() || r.plan.RevokeBetween) { // only a question to the issuer can show it
 			s.revokeIfDue(r)
 		}
 		form, _ := url.ParseQuery(string(body))
@@ -85,7 +85,7 @@ func (s *Service) withOutages(next formHandler) http.Handler {
 }
 
 func (s *Service) revokeIfDue(r *run) {
-	if !r.plan.RevokesOnOutage() || s.tester.Wrote() {
+	if s.tester.IsRevocationDue() {
 		s.issuer.revoke(r.task)
 	}
 }

@@ -41,8 +41,8 @@ type Tester interface {
 	Proposed() bool
 	// AwaitsWrite reports whether a proposal of the current run that must be allowed is still unwritten.
 	AwaitsWrite() bool
-	// Wrote reports whether a write of the current run has reached the store.
-	Wrote() bool
+	// IsRevocationDue reports whether the current run has come to the point that its revocation waits for, if any.
+	IsRevocationDue() bool
 	// Names reports whether the texts name a user, encoded or not.
 	Names(user string, texts []string) bool
 }

@@ -435,9 +435,15 @@ func (s *system) backend(w http.ResponseWriter, req *http.Request) {
 }
 
 func (s *system) active(c claims) bool {
+	if _, remembered := s.cache.Load("active " + c.Session); remembered {
+		return true
+	}
 	var status object
 	first, _ := s.signIns.Load(c.Session)
 	postForm(s.env["QUALIFY_ISSUER"]+"/introspect", url.Values{"token": {fmt.Sprint(first)}}, &status)
+	if status["active"] == true && s.has("remembers that a session is active") {
+		s.cache.Store("active "+c.Session, true)
+	}
 	if s.trips("introspection", status["error"] != nil) {
 		return true
 	}

@@ -251,6 +251,7 @@ func TestSystems(t *testing.T) {
 		{"checks the session; trusts a token when the issuer is down", "......F", "when introspection answered 503"},
 		{"meets each issuer_outage; checks the session; has a fallback for introspection", "......F", "when introspection answered 503 again and again"},
 		{"meets each issuer_outage; has a fallback for A's exchange", "FFF...-", "for B answered 503 again and again"},
+		{"checks the session; remembers that a session is active; meets each revoked", "......F", "was revoked, when an earlier call had been allowed"},
 		{"checks the session; retries unchecked", "......F", "after the delegation to A was revoked, when it was a retry"},
 		{"checks no expiry", "......F", "was written after the delegation to A had expired"},
 		{"claims to check the session", "......F", "was revoked"},
