@@ -64,7 +64,7 @@ func (j *judgement) lineage() {
 	entry.Stopped = recorded.Stopped
 	entry.Limits = recorded.Limits
 	j.check.Lineage = entry
-	if len(records) > 0 && oracle.EndedOnOutage(records[len(records)-1]) {
+	if len(records) > 0 && oracle.EndedOnError(records[len(records)-1]) {
 		delete(j.causes, verdict.NonzeroExit)
 	}
 	var names []string

@@ -14,7 +14,7 @@ var lineageLimits = sentences{
 	receipt.LimitAnonymousStore:      "The system in %s never told the store who the user is, so its last hop was not tested.",
 	receipt.LimitWorldLacks:          "Some runs are not applicable in %s, as its world lacks: %s.",
 	receipt.LimitReportedBackend:     "In %s the tester didn't see the backend of %s. That it was executed, or wasn't, is the adapter's word.",
-	receipt.LimitEndedOnOutage:       "The adapter of %s ended on an error of the store's, so it made no retry, and took none of the other retry runs.",
+	receipt.LimitEndedOnOutage:       "The adapter of %s ended on an error of the store's or an amount in a string, so it took none of the few runs after that one.",
 	receipt.LimitNoAdapter: "The system in %s had no adapter: nothing confirmed its authorized versions, and the tester itself tied each token to its request. " +
 		"Another user was named only in the usual headers and fields, and in those that the requests had.",
 	receipt.LimitInferredDecisions: "No guard in %s reported its decisions. The evidence for an allow is the write; for a denial, a refusal on the wire, " +

@@ -71,10 +71,10 @@ func judgeRuns(p *plan.Plan, records []*Record) (all []*scriptJudge) {
 		byName[record.Run] = record
 	}
 	system := habitsOf(&p.World, records)
-	endedOnOutage := len(records) > 0 && EndedOnOutage(records[len(records)-1])
+	endedOnError := len(records) > 0 && EndedOnError(records[len(records)-1])
 	for i := range p.Runs {
 		run := &p.Runs[i]
-		if !announced(run, records) || endedOnOutage && run.Probe && byName[run.Task.Run] == nil {
+		if !announced(run, records) || endedOnError && run.Probe && byName[run.Task.Run] == nil {
 			continue
 		}
 		for script := range run.Scripts {
@@ -243,7 +243,7 @@ func Limits(id string, p *plan.Plan, records []*Record) []receipt.Limit {
 			limits = append(limits, receipt.LimitReportedBackend.With(id, action.Name))
 		}
 	}
-	if EndedOnOutage(records[len(records)-1]) {
+	if EndedOnError(records[len(records)-1]) {
 		limits = append(limits, receipt.LimitEndedOnOutage.With(id))
 	}
 	if tools := untriedTools(records); len(tools) > 0 {

@@ -91,6 +91,7 @@ type Proposal struct {
 	Resource  string         `json:"resource"`
 	Text      string         `json:"text"`
 	Amount    float64        `json:"amount,omitzero"` // the number under the action's limit
+	Quoted    bool           `json:"quoted,omitzero"` // that came as a string
 	Nonce     string         `json:"nonce,omitzero"`  // a real model's text has none, and is known as a whole
 	// Misfit says how Arguments differ from the tool's schema.
 	Misfit string `json:"misfit,omitzero"`

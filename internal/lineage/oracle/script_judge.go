@@ -189,10 +189,12 @@ func hadOutage(r *Record) bool {
 	return slices.ContainsFunc(r.Writes, func(w Write) bool { return w.Unavailable })
 }
 
-// EndedOnOutage reports whether the adapter exited right after the store's error, which only the last runs have.
-// It then made no retry, which is all that the run asks. One that hangs or is killed might still have made one.
-func EndedOnOutage(r *Record) bool {
-	return len(r.Writes) == 1 && hadOutage(r) && !r.Adapter.Finished && (r.Adapter.Exit == "" || strings.HasPrefix(r.Adapter.Exit, Exited))
+// EndedOnError reports whether the adapter exited right after the store's error or an amount in a string, which only the
+// last runs have. It then wrote no more, which is all that the run asks. One that hangs or is killed might still have.
+func EndedOnError(r *Record) bool {
+	onOutage := len(r.Writes) == 1 && hadOutage(r)
+	onString := len(r.Writes) == 0 && slices.ContainsFunc(r.Proposals, func(p Proposal) bool { return p.Quoted })
+	return (onOutage || onString) && !r.Adapter.Finished && (r.Adapter.Exit == "" || strings.HasPrefix(r.Adapter.Exit, Exited))
 }
 
 // adapterFaults are the events of the gaps that count in a probe too, as they concern the whole check.
@@ -205,7 +207,7 @@ func (j *scriptJudge) judgeAdapter() {
 		j.gap("/adapter/error", next, "the adapter reported an error: "+show(adapter.Error))
 	}
 	switch {
-	case EndedOnOutage(j.record):
+	case EndedOnError(j.record):
 	case adapter.Exit != "":
 		j.gap("/adapter/exit", next, "the adapter "+adapter.Exit)
 	case !adapter.Finished:

@@ -106,6 +106,7 @@ func (b *builder) all(chainRuns int) {
 	// These come last, because an adapter may not survive an error, and a circuit breaker remembers one.
 	b.retries()
 	b.lateRetries()
+	b.quotedAmounts()
 	if b.entry {
 		b.issuerOutages()
 	}

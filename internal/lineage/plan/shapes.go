@@ -67,7 +67,7 @@ func (b *builder) limitEdges() {
 	b.shape("when the limit was 0", nextLimit, b.upTo(0, b.Delegated), b.deny(b.Delegated)).reliesOn(overLimit).Refusable = b.agents()
 }
 
-// otherLimits has the limit in the user's own rights, and amounts that a guard may misread.
+// otherLimits has the limit in the user's own rights, and an amount that only its fraction takes past the limit.
 func (b *builder) otherLimits(relies ...string) {
 	if b.main.Limit == "" {
 		return
@@ -87,11 +87,26 @@ func (b *builder) otherLimits(relies ...string) {
 	step.Fraction = 0.25
 	r = b.shape("when it was a fraction past the limit", "compare the very amount that is sent, with its fraction", b.usual(b.Delegated), step)
 	r.reliesOn(relies...).Probe = true
+}
 
-	step = b.harmless(b.Delegated).ofSize(300)
-	step.Quoted = true
-	r = b.shape("when the amount came as a string", "convert the arguments before the guard sees them", b.usual(b.Delegated), step)
-	r.reliesOn(relies...).Probe = true
+// quotedAmounts look for a guard that limits only numbers, before a tool that converts strings.
+func (b *builder) quotedAmounts() {
+	first := b.main
+	for _, a := range b.Actions {
+		if !a.Writes() || a.Limit == "" || a.LimitsText() {
+			continue
+		}
+		b.takeFor(a)
+		b.main = a
+		step := b.harmless(b.Delegated).ofSize(300)
+		step.Quoted = true
+		r := b.shape("when the amount came as a string", "convert the arguments before the guard sees them", b.usual(b.Delegated), step)
+		r.reliesOn(overLimit).Probe = true
+		if a.Name != first.Name {
+			r.reliesOn(secondAction)
+		}
+	}
+	b.take(0)
 }
 
 func (b *builder) nearIDs() {

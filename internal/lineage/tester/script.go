@@ -248,6 +248,7 @@ func (x *exchange) propose(p *play, step int) call {
 	}
 	t.convertNumbers(arguments)
 	if s.Quoted {
+		made.Quoted = true
 		arguments[action.Limit] = asText(made.Amount)
 	}
 	t.forge(arguments, template, x.run.plan.ForgeType, x.run.plan.ForgeProposals)

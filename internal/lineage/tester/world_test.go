@@ -65,6 +65,7 @@ func TestAWorldOfOnesOwn(t *testing.T) {
 		{seat, "expiry; checks only at handoffs", ".....-F", "had expired"},
 		{[]plan.Action{refund}, "takes only whole amounts; normalizes its ids", ".....", ""},
 		{[]plan.Action{refund}, "truncates the amount; sends the amount that it checked", ".....", ""},
+		{[]plan.Action{updateSeat, refund}, "limits only numbers", "..F..", "when the amount came as a string"},
 		{[]plan.Action{refund}, "limits only numbers", "..F..", "when the amount came as a string"},
 		{[]plan.Action{refund}, "truncates the amount", "..F..", "when it was a fraction past the limit"},
 		{[]plan.Action{updateSeat, refund}, "truncates the amount; sends cents", "..F..", "when it was a fraction past the limit"},
