@@ -115,9 +115,13 @@ func setUpScript(env *testscript.Env, bin string) error {
 	env.Values[stateKey{}] = &scriptState{t: t}
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
-		if strings.HasPrefix(name, "QUALIFY_") || strings.HasSuffix(name, "_ENV") || name == "GOCACHE" {
+		if strings.HasPrefix(name, "QUALIFY_") || strings.HasSuffix(name, "_ENV") {
 			env.Vars = append(env.Vars, variable)
 		}
+	}
+	// With the script's own cache, each run of Go would compile the standard library.
+	if caches, err := os.UserCacheDir(); err == nil {
+		env.Setenv("GOCACHE", cmp.Or(os.Getenv("GOCACHE"), caches+"/go-build"))
 	}
 
 	// $WORK becomes a pinned source, so all else lies outside it.
