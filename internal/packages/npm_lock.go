@@ -48,7 +48,7 @@ var lockFiles = []struct {
 func CheckNodeLocks(loaded []*Entry, tracked receipt.SourceFiles, cwd string, isDeclared func(folder string) bool) Faults {
 	faults := Faults{cwd: cwd}
 	locks := map[string]*lock{}
-	ranges := map[string]map[string]string{}
+	asked := map[string]ranges{}
 	for _, e := range loaded {
 		project, _, isNode := strings.Cut(e.record, "/node_modules/")
 		if !isNode || e.Version == "" {
@@ -56,16 +56,15 @@ func CheckNodeLocks(loaded []*Entry, tracked receipt.SourceFiles, cwd string, is
 		}
 		if locks[project] == nil {
 			locks[project] = readLock(project, tracked)
-			overridden := readOverrides(project)
-			ranges[project] = readRanges(project, overridden, tracked)
-			if problem := locks[project].problem(overridden, tracked); problem != "" {
+			asked[project] = readRanges(project, slices.Collect(maps.Keys(locks[project].direct)), tracked)
+			if problem := locks[project].problem(asked[project]); problem != "" {
 				faults.reject(locks[project].file, problem)
 			}
 		}
 		if requirement := locks[project].unmetBy(e, isDeclared); requirement != "" {
 			faults.forbid(e, requirement, locks[project].file)
 		}
-		if wanted := ranges[project][e.Name]; rulesOut(wanted, e.Version) && Resolve(project, e.Name) == e.record {
+		if wanted := asked[project][project][e.Name]; rulesOut(wanted, e.Version) && Resolve(project, e.Name) == e.record {
 			faults.forbid(e, wanted, project+"/package.json")
 		}
 	}
@@ -73,13 +72,13 @@ func CheckNodeLocks(loaded []*Entry, tracked receipt.SourceFiles, cwd string, is
 }
 
 // problem says why no tool installs from the lock, or is "".
-func (l *lock) problem(overridden map[string]bool, tracked receipt.SourceFiles) string {
+func (l *lock) problem(asked ranges) string {
 	if l.broken {
 		return unparsable
 	}
 	var lacking []string
-	for _, dir := range slices.AppendSeq([]string{path.Dir(l.file)}, maps.Keys(l.direct)) {
-		for name, wanted := range readRanges(dir, overridden, tracked) {
+	for dir, dependencies := range asked {
+		for name, wanted := range dependencies {
 			if l.lacks(dir, name, wanted) {
 				lacking = append(lacking, name+" "+wanted)
 			}

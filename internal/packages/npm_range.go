@@ -2,10 +2,8 @@ package packages
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	"go.yaml.in/yaml/v4"
@@ -15,35 +13,44 @@ import (
 
 var packageName = regexp.MustCompile(`(?:@[\w.-]+/)?[\w.-]+`)
 
-// readRanges returns what a folder's tracked package.json asks for, but for the overridden dependencies.
-func readRanges(dir string, overridden map[string]bool, tracked receipt.SourceFiles) map[string]string {
-	if _, pinned := tracked.Find(dir + "/package.json"); !pinned {
-		return nil
-	}
-	pkg, _ := ReadPackageJSON(dir) // the package manager reports a broken file
-	ranges := map[string]string{}
-	for name := range pkg.AllDependencies() {
-		if !overridden[name] {
-			ranges[name] = cmp.Or(pkg.Dev[name], pkg.Optional[name], pkg.Needed[name])
-		}
-	}
-	return ranges
-}
+// ranges are what the tracked package.json files of a project ask for, by folder and name.
+type ranges map[string]map[string]string
 
-// readOverrides returns the names in a project's overrides, in the forms of npm, Yarn and pnpm.
-func readOverrides(project string) map[string]bool {
-	pkg, _ := ReadPackageJSON(project)
+// readRanges allows any version of a dependency that an override names. npm's bind only the members, as it refuses to
+// override a direct dependency.
+func readRanges(project string, members []string, tracked receipt.SourceFiles) ranges {
+	top, _ := ReadPackageJSON(project) // the package manager reports a broken file
 	var workspace struct{ Overrides map[string]string }
 	_ = yaml.Unmarshal([]byte(ReadFile(project+"/pnpm-workspace.yaml")), &workspace)
-	selectors := []string{string(pkg.Overrides)} // npm's are nested
-	for _, overrides := range []map[string]string{pkg.Resolutions, pkg.Pnpm.Overrides, workspace.Overrides} {
-		selectors = slices.AppendSeq(selectors, maps.Keys(overrides))
+	var overridden []string
+	for _, overrides := range []map[string]string{top.Resolutions, top.Pnpm.Overrides, workspace.Overrides} {
+		for selector := range overrides {
+			overridden = append(overridden, packageName.FindAllString(selector, -1)...)
+		}
 	}
-	names := map[string]bool{}
-	for _, name := range packageName.FindAllString(strings.Join(selectors, " "), -1) {
-		names[name] = true
+	all := ranges{}
+	if _, pinned := tracked.Find(project + "/package.json"); pinned {
+		all[project] = top.ranges(overridden)
 	}
-	return names
+	overridden = append(overridden, packageName.FindAllString(string(top.Overrides), -1)...)
+	for _, dir := range members {
+		if _, pinned := tracked.Find(dir + "/package.json"); pinned && dir != project {
+			member, _ := ReadPackageJSON(dir)
+			all[dir] = member.ranges(overridden)
+		}
+	}
+	return all
+}
+
+func (p *PackageJSON) ranges(overridden []string) map[string]string {
+	wanted := map[string]string{}
+	for name := range p.AllDependencies() {
+		wanted[name] = cmp.Or(p.Dev[name], p.Optional[name], p.Needed[name])
+		if wanted[name] != "" && slices.Contains(overridden, name) {
+			wanted[name] = "*"
+		}
+	}
+	return wanted
 }
 
 // rulesOut is false for a tag or an address, and for a prerelease, which npm also installs as "latest".
