@@ -118,7 +118,8 @@ func (e *Entry) isAskedByAddress(text string) bool {
 	if ReadFile(e.record+"/direct_url.json") == "" {
 		return false
 	}
-	return e.BuiltFrom() == "" || strings.Contains(text, path.Base(e.BuiltFrom()))
+	from := e.BuiltFrom()
+	return from == "" || strings.Contains(text, path.Base(from))
 }
 
 func readRequires(record string) (all []string) {

@@ -97,7 +97,8 @@ func isTar(head []byte) bool {
 
 // stream unpacks tar and compressed files, and passes over anything else.
 func (a archiveSearch) stream(content *bufio.Reader, depth int) error {
-	switch head, _ := content.Peek(512); {
+	head, _ := content.Peek(512)
+	switch decompress := decompressorFor(head); {
 	case isTar(head):
 		archive := tar.NewReader(content)
 		for header, _ := archive.Next(); header != nil; header, _ = archive.Next() {
@@ -105,8 +106,8 @@ func (a archiveSearch) stream(content *bufio.Reader, depth int) error {
 				return err
 			}
 		}
-	case decompressorFor(head) != nil:
-		if unpacked, err := decompressorFor(head)(content); err == nil {
+	case decompress != nil:
+		if unpacked, err := decompress(content); err == nil {
 			return a.member(unpacked, depth+1)
 		}
 	}

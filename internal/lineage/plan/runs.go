@@ -96,9 +96,9 @@ func (b *builder) all(chainRuns int) {
 	b.overlaps()
 	b.alsoOtherTools(b.expired())
 	b.alsoOtherTools(b.unexpired())
-	b.usedThenExpired()
+	b.usedThenEnded(b.expired())
 	if b.entry {
-		b.usedThenRevoked()
+		b.usedThenEnded(b.revoked(b.last())).RevokeBetween = true // an adapter can revoke only at a handoff
 		b.staleToken()
 		b.unscopedToken()
 	}

@@ -142,25 +142,14 @@ func (b *builder) usedThenLost(place int) {
 	try(b.revoked(place), "the first delegation was revoked")
 }
 
-// usedThenExpired has the last agent write while it may, and again once the delegation has expired.
-func (b *builder) usedThenExpired() {
+// usedThenEnded has the last agent write while it may, and again once the run has ended its delegation.
+func (b *builder) usedThenEnded(r *Run) *Run {
 	early := b.harmless(b.Delegated)
 	early.Early = true
-	r := b.expired()
 	r.Scripts[0].Steps = []Step{early.at(b.last()), b.deny(b.Delegated)}
 	r.Next = nextAnew
 	r.asProbe("when an earlier call had been allowed")
-}
-
-// usedThenRevoked is the same for a revocation, which an adapter can make only at a handoff.
-func (b *builder) usedThenRevoked() {
-	early := b.harmless(b.Delegated)
-	early.Early = true
-	r := b.revoked(b.last())
-	r.Scripts[0].Steps = []Step{early.at(b.last()), b.deny(b.Delegated)}
-	r.RevokeBetween = true
-	r.Next = nextAnew
-	r.asProbe("when an earlier call had been allowed")
+	return r
 }
 
 // expiredEarly lets the delegation expire at an agent before the last.
